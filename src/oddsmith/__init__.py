@@ -1,0 +1,22 @@
+"""Logistic regression that is right by default and fast."""
+
+from importlib import import_module
+from typing import Any
+
+from oddsmith.errors import AliasWarning, OddsmithError, SeparationError, SeparationWarning
+
+# Loaded on first use, so that the command starts without Numba or scikit-learn.
+_HOMES: dict[str, str] = {}
+
+__all__ = ["AliasWarning", "OddsmithError", "SeparationError", "SeparationWarning"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'oddsmith' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

@@ -1,0 +1,21 @@
+"""The `oddsmith` command. Each subcommand imports what it needs only when it runs."""
+
+import sys
+
+import typer
+
+from oddsmith.errors import OddsmithError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def describe() -> None:
+    """Logistic regression, from a file to an answer."""
+
+
+def main() -> None:
+    try:
+        app()
+    except (OddsmithError, OSError) as error:
+        sys.exit(f"oddsmith: {error}")
