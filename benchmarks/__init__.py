@@ -1,0 +1,1 @@
+"""Races oddsmith against other logistic regression packages. See README.md in this folder."""
