@@ -1,0 +1,1 @@
+"""From tables to model columns: files, formulas and encodings."""
