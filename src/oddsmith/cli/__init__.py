@@ -4,9 +4,11 @@ import sys
 
 import typer
 
+from oddsmith.cli.learn import learn
 from oddsmith.errors import OddsmithError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(learn)
 
 
 @app.callback()
