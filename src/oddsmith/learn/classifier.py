@@ -104,6 +104,8 @@ class LogisticRegressionGD:
         if not hasattr(self, "w_"):
             raise OddsmithError("This model has no weights yet. Call fit(X, y) first.")
         names, given = self.feature_names_in_, column_names(X)
+        if names and hasattr(X, "to_frame") and set(names) <= set(getattr(X, "index", ())):
+            X = X[names]  # one row of a pandas table
         if names and given and names != given:
             if missing := [name for name in names if name not in given]:
                 raise OddsmithError(f"X lacks the columns {missing}, which were used in fit.")

@@ -242,7 +242,7 @@ def _problem(w: ArrayLike, b: ArrayLike, X: ArrayLike, Y: ArrayLike) -> tuple[Ar
 
 def _classify(theta: Array, rows: Array) -> NDArray[np.int64]:
     z = rows @ theta[:-1] + theta[-1]
-    return (z >= 0).astype(np.int64).reshape(1, -1)
+    return np.array([z >= 0], dtype=np.int64)
 
 
 def _print_cost(step: int, cost: float) -> None:

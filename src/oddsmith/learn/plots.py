@@ -67,23 +67,23 @@ def plot_decision_regions(
             f"Decision regions are drawn for two features, but X has {points.shape[1]}. "
             "Fit a model to two of them."
         )
+    ringed = _test_points(points, [] if test_idx is None else test_idx)
     names = column_names(X) if layout is SAMPLES_IN_ROWS else None
     across, up = np.meshgrid(_grid_line(points[:, 0]), _grid_line(points[:, 1]))
     predicted = _predict_grid(classifier, across.ravel(), up.ravel(), X).reshape(across.shape)
 
     ax = _axes(ax)
+    legend = []
     for i, label in enumerate(np.unique(np.concatenate([labels, np.unique(predicted)]))):
         colour, marker = f"C{i}", MARKERS[i % len(MARKERS)]
         ax.contourf(across, up, predicted == label, levels=[0.5, 1.5], colors=[colour], alpha=0.2)
-        name = (class_names or {}).get(label, _class_name(label))
-        members = points[labels == label]
-        ax.scatter(*members.T, color=colour, marker=marker, edgecolors="white", label=name)
-    if test_idx is not None:
-        ringed = points[np.asarray(test_idx)]
-        ax.scatter(*ringed.T, s=120, facecolors="none", edgecolors="0.2", lw=0.7, label="test")
+        members, name = points[labels == label], (class_names or {}).get(label, _class_name(label))
+        legend.append(ax.scatter(*members.T, color=colour, marker=marker, ec="white", label=name))
+    if len(ringed):
+        legend.append(ax.scatter(*ringed.T, sizes=[120], fc="none", ec="0.2", lw=0.7, label="test"))
     for axis, name in zip((ax.xaxis, ax.yaxis), names or ["feature 1", "feature 2"], strict=True):
         axis.set_label_text(name, parse_math=False)
-    for text in ax.legend(loc="upper left").get_texts():
+    for text in ax.legend(handles=legend, loc="best").get_texts():
         text.set_parse_math(False)
     return ax
 
@@ -146,6 +146,16 @@ def _predict_grid(classifier: Any, across: Array, up: Array, X: Any) -> NDArray[
         make_table = getattr(type(X), "from_pydict", type(X))
         return np.asarray(classifier.predict(make_table({names[0]: across, names[1]: up})))
     return np.asarray(classifier.predict(np.column_stack([across, up])))
+
+
+def _test_points(points: Array, test_idx: ArrayLike) -> Array:
+    positions = np.asarray(test_idx).reshape(-1)
+    try:
+        return points[positions] if positions.size else points[:0]
+    except IndexError:
+        raise OddsmithError(
+            f"test_idx must hold positions of samples in X, from 0 to {len(points) - 1}."
+        ) from None
 
 
 def _class_name(label: Any) -> str:
