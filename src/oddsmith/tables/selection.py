@@ -1,0 +1,146 @@
+"""Read the columns that a formula uses, and settle what its `.` stands for."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.algebra import Expansion, expand
+from oddsmith.tables.expressions import Apply, Expression, Name, names_in
+from oddsmith.tables.files import ColumnType, SparseReader, Table, TableReader
+from oddsmith.tables.rows import Rows
+from oddsmith.tables.screening import screen
+from oddsmith.tables.syntax import Syntax
+from oddsmith.tables.terms import FEATURES, Matrix
+from oddsmith.tables.wording import quoted
+
+_LARGEST_EXACT_INTEGER = 2**53
+_STANDS_IN = ("C", "offset", "poly", "scale", "spline")
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The columns in use. `matrix` describes a LIBSVM file's features, which are all its terms."""
+
+    rows: Rows
+    types: dict[str, ColumnType]
+    incomplete: list[str]
+    expansion: Expansion
+    notes: list[str]
+    ordered: frozenset[str] = frozenset()
+    matrix: Matrix | None = None
+
+
+def columns_of(nodes: Iterable[Expression]) -> list[str]:
+    return list(dict.fromkeys(name for node in nodes for name in names_in(node)))
+
+
+def select(syntax: Syntax, reader: TableReader, others: list[str], impute: bool) -> Selection:
+    """`others` are the columns that arguments name, such as the weights."""
+    reserved = [*names_in(syntax.outcome), *others]
+    dot = [name for name in reader.columns if name not in reserved]
+    expansion = expand(syntax.predictors, dot)
+    nodes = [syntax.outcome, *map(Name, others), *expansion.in_use, *expansion.offsets]
+    table = reader.read(columns_of(nodes), strict=False)
+    if not (n := table.frame.height):
+        raise OddsmithError(f"There are no rows in {reader.name}.")
+
+    as_levels = _only_levels(nodes)
+    table = _keep_long_codes_apart(table, as_levels)
+    held, table = table.frame.to_dict(), replace(table, frame=pl.DataFrame())
+    n_missing = {name: series.null_count() for name, series in held.items()}
+    rows = Rows.drain(held, n, table.place)
+
+    named = {*reserved, *columns_of(expand(syntax.predictors).in_use + expansion.offsets)}
+    unnamed = [name for name in rows.columns if name not in named]
+    left_out, notes = screen(unnamed, rows, n_missing, table.problems, impute)
+    if unnamed and len(left_out) == len(unnamed) == len(columns_of(expansion.in_use)):
+        raise OddsmithError(
+            f"No column is left for '.' to stand for. {' '.join(notes)} "
+            "To use one all the same, name it in the formula."
+        )
+    for name, problem in table.problems.items():
+        if name not in left_out and name not in as_levels:
+            raise OddsmithError(problem)
+
+    def simplify(node: Expression) -> Expression:
+        match node:
+            case Apply("C", (Name(name) as column,)) if name in table.types:
+                return column if table.types[name].kind in ("text", "boolean") else node
+        return node
+
+    expansion = expand(syntax.predictors, [name for name in dot if name not in left_out], simplify)
+    expansion = _without_repeats(expansion, expand(syntax.predictors, (), simplify), syntax)
+    used = [name for name in rows.columns if name not in left_out]
+    incomplete = [name for name in used if n_missing[name]]
+    return Selection(
+        rows.only(used), table.types, incomplete, expansion, table.notes + notes, table.ordered
+    )
+
+
+def select_sparse(syntax: Syntax, reader: SparseReader) -> Selection:
+    expansion = expand(syntax.predictors, [FEATURES])
+    if expansion.in_use != [Name(FEATURES)] or expansion.offsets:
+        raise _sparse_formula_error()
+    table = reader.read()
+    if not len(table.label):
+        raise OddsmithError(f"There are no rows in {reader.name}.")
+    rows = Rows.drain({"label": table.label}, len(table.label), table.place)
+    return Selection(
+        replace(rows, columns=rows.columns | {FEATURES: table.matrix}),
+        types={"label": ColumnType("number")},
+        incomplete=["label"] * table.label.has_nulls(),
+        expansion=replace(expansion, terms=[]),
+        notes=list(reader.notes),
+        matrix=Matrix(FEATURES, table.matrix.shape[1], table.first_index),
+    )
+
+
+def find_sparse(name: str) -> str:
+    if name.casefold() != "label":
+        raise _sparse_formula_error()
+    return "label"
+
+
+def _sparse_formula_error() -> OddsmithError:
+    return OddsmithError("A LIBSVM file has no column names. Its formula is 'label ~ .'.")
+
+
+def _only_levels(nodes: list[Expression]) -> set[str]:
+    """The columns that appear as C(column), and in no arithmetic."""
+    marked, computed = set(), set()
+    for node in nodes:
+        match node:
+            case Apply("C", (Name(name),)):
+                marked.add(name)
+            case Apply():
+                computed.update(names_in(node))
+    return marked - computed
+
+
+def _keep_long_codes_apart(table: Table, as_levels: Collection[str]) -> Table:
+    """Take codes as text where float64 would round two of them to one."""
+    long = [
+        name
+        for name in as_levels
+        if (series := table.frame[name]).dtype.is_integer()
+        and (series.cast(pl.Float64).abs() >= _LARGEST_EXACT_INTEGER).any()
+    ]
+    if not long:
+        return table
+    types = table.types | dict.fromkeys(long, ColumnType("text"))
+    return replace(table, frame=table.frame.cast(dict.fromkeys(long, pl.String)), types=types)
+
+
+def _without_repeats(expansion: Expansion, explicit: Expansion, syntax: Syntax) -> Expansion:
+    """In `. + C(x)` or `. + offset(x)`, the dot does not add x again. Nor may the outcome be in."""
+    if both := set(names_in(syntax.outcome)).intersection(columns_of(expansion.in_use)):
+        raise OddsmithError(f"{quoted(both)} is on both sides of ~. Take it off the right.")
+    repeated = {
+        node.args[0]
+        for node in [*explicit.main_effects, *explicit.offsets]
+        if isinstance(node, Apply) and node.op in _STANDS_IN and isinstance(node.args[0], Name)
+    }.difference(explicit.main_effects)
+    terms = [t for t in expansion.terms if len(t) > 1 or expansion.variables[t[0]] not in repeated]
+    return replace(expansion, terms=terms)
