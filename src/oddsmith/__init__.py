@@ -6,9 +6,23 @@ from typing import Any
 from oddsmith.errors import AliasWarning, OddsmithError, SeparationError, SeparationWarning
 
 # Loaded on first use, so that the command starts without Numba or scikit-learn.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "Fit": "oddsmith.fitting.results",
+    "Model": "oddsmith.fitting.results",
+    "fit": "oddsmith.fitting.api",
+    "load": "oddsmith.fitting.results",
+}
 
-__all__ = ["AliasWarning", "OddsmithError", "SeparationError", "SeparationWarning"]
+__all__ = [
+    "AliasWarning",
+    "Fit",
+    "Model",
+    "OddsmithError",
+    "SeparationError",
+    "SeparationWarning",
+    "fit",
+    "load",
+]
 
 
 def __getattr__(name: str) -> Any:

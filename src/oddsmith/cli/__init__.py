@@ -4,10 +4,14 @@ import sys
 
 import typer
 
+from oddsmith.cli.fit import fit
 from oddsmith.cli.learn import learn
+from oddsmith.cli.predict import predict
 from oddsmith.errors import OddsmithError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(fit)
+app.command()(predict)
 app.command()(learn)
 
 

@@ -1,0 +1,65 @@
+"""`oddsmith predict`: score a file of any size with a saved model."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oddsmith.cli.reading import Data, reads_files
+
+_MOST_FINDINGS = 20
+
+
+@reads_files
+def predict(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit -o.")],
+    data: Data,
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Write here, in the format that the name ends in. Default: CSV, printed.",
+        ),
+    ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy a column, such as an id. Repeatable."),
+    ] = None,
+    **reading: Any,
+) -> None:
+    """Give each row of a file its probability, from a saved model."""
+    import polars as pl
+
+    from oddsmith.inference.layouts import printable
+    from oddsmith.model.feeding import score_batches
+    from oddsmith.model.scoring import Scorer
+    from oddsmith.model.storage import read_model
+    from oddsmith.tables.files import ReadOptions, open_table, write_batches
+    from oddsmith.tables.wording import count
+
+    scorer = Scorer(read_model(model))
+    reader = open_table(data, ReadOptions(**reading))
+    found: Counter[str] = Counter()
+    unscored = 0
+
+    def tables() -> Iterator[pl.DataFrame]:
+        nonlocal unscored
+        for table, findings in score_batches(scorer, reader, keep or ()):
+            found.update({finding.message: len(finding.rows) for finding in findings})
+            unscored += table["prediction"].null_count()
+            yield table
+
+    n = write_batches(tables(), output, inputs=(model, *reader.paths))
+    lines = list(reader.notes)
+    if unscored:
+        lines.append(f"{unscored:,} of {count(n, 'row')} could not be scored.")
+    lines += [f"In {count(k, 'row')}, {text}." for text, k in found.most_common(_MOST_FINDINGS)]
+    if found:
+        lines.append("The column 'problem' has the details.")
+    for line in lines:
+        print(f"oddsmith: {printable(line)}", file=sys.stderr)

@@ -1,0 +1,103 @@
+"""`fit`: formula in, answer out."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args
+
+from oddsmith.errors import OddsmithError
+from oddsmith.fitting.results import Fit
+from oddsmith.fitting.settings import Settings, one_of
+from oddsmith.tables.files import ReadOptions, open_table
+from oddsmith.tables.missing import Policy
+from oddsmith.tables.syntax import parse
+from oddsmith.tables.training import Roles, prepare
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    event: Any = None,
+    reference: Mapping[str, Any] | None = None,
+    order: Sequence[Any] | None = None,
+    method: str = "auto",
+    C: float | None = None,
+    l1_ratio: float | None = None,
+    cv: int | None = None,
+    weights: str | None = None,
+    trials: str | None = None,
+    missing: str = "drop",
+    **reading: Any,
+) -> Fit:
+    """Fit a binary, multinomial or ordinal logistic regression to a table.
+
+    Parameters
+    ----------
+    formula : str
+        Such as ``"low ~ spline(age, 4) + C(race) * smoke"``, or ``"y ~ ."`` for all other columns.
+    data : table, path, glob or list of paths
+        A pandas, Polars or Arrow table, or files.
+    event : optional
+        The outcome value to model. Default: the last level. Of three or more levels, it is
+        modelled against all the others.
+    reference : dict, optional
+        ``{column: level}``, the level that the others are compared with. Default: the first. It
+        also sets the base outcome of a multinomial model.
+    order : list, optional
+        The outcome's levels from low to high, which makes the model ordinal.
+    method : {"auto", "ml", "firth", "ridge", "lasso", "elastic-net"}
+        "auto" is maximum likelihood where that is sound, and else says what it used and why.
+    C, l1_ratio : float, optional
+        The penalty, as in scikit-learn, on standardised numbers and on every level of a category.
+        Without `C`, cross-validated log loss chooses it.
+    cv : int, optional
+        The number of folds. Default: 5.
+    weights : str, optional
+        A column: each row counts that many times.
+    trials : str, optional
+        A column: the outcome counts successes out of that many.
+    missing : {"drop", "impute", "error"}
+        "impute" gives a number its median and an indicator, and a category one more level.
+    **reading
+        What a file leaves open: `sheet`, `separator`, `decimal`, `encoding`, `header_line`,
+        `missing_values`, `exact_levels`, `date_order` and `categories`.
+
+    Returns
+    -------
+    Fit
+
+    Raises
+    ------
+    OddsmithError
+        For any mistake in the input; `SeparationError` if `method="ml"` has no solution.
+    """
+    _check_kinds(formula, reference, order, {"weights": weights, "trials": trials})
+    parse(formula)  # a slip in the formula should not wait for a large file
+    settings = Settings.of(method, C, l1_ratio, cv)
+    options = ReadOptions(**reading)
+    roles = Roles(
+        event=event,
+        order=None if order is None else list(order),
+        reference=reference or {},
+        weights=weights,
+        trials=trials,
+        missing=one_of("missing", missing, get_args(Policy)),
+        exact_levels=options.exact_levels,
+    )
+    reader = open_table(data, options)
+    training = prepare(formula, reader, roles)
+
+    from oddsmith.fitting.methods import estimate  # the compiled engine, which errors need not load
+
+    return Fit(estimate(formula, training, settings), training, reader)
+
+
+def _check_kinds(formula: Any, reference: Any, order: Any, columns: Mapping[str, Any]) -> None:
+    if not isinstance(formula, str):
+        raise OddsmithError('The formula comes first, as text: fit("y ~ a + b", data).')
+    if not isinstance(reference, Mapping | None):
+        raise OddsmithError('`reference` maps columns to levels, as in {"race": "white"}.')
+    if isinstance(order, str | set | frozenset):
+        raise OddsmithError('`order` is a list of levels, as in ["low", "medium", "high"].')
+    for name, column in columns.items():
+        if not isinstance(column, str | None):
+            raise OddsmithError(f"`{name}` is the name of a column. Add the values to the table.")

@@ -1,0 +1,91 @@
+"""Encoded rows as the solver's problem, and its solution as a model's estimates."""
+
+from typing import Any
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.design import Codes, Design, as_design, table_design
+from oddsmith.families import Binary, Family, Multinomial, Ordinal
+from oddsmith.model.state import Estimates
+from oddsmith.solve import Problem, Solution
+from oddsmith.sources import Block, MemorySource
+from oddsmith.tables.outcomes import Outcome
+from oddsmith.tables.terms import Encoding, Matrix
+from oddsmith.tables.training import Response
+
+
+class Setup:
+    """A problem whose columns come part by part. Column j is the model's `positions[j]`."""
+
+    def __init__(self, encoding: Encoding, response: Response, values: list[Any]) -> None:
+        self.encoding, self.outcome, rows = encoding, response.outcome, response.rows
+        self._parts = list(zip(encoding.parts(values), encoding.part_positions, strict=True))
+        self.positions = np.concatenate([np.empty(0, int), *encoding.part_positions])
+        offset = encoding.offset(rows.columns)
+        self.block = Block(self._design(rows.n), response.classes, rows.weight, offset)
+        self.problem = Problem(MemorySource(self.block), _family(self.outcome), encoding.intercept)
+
+    def _design(self, n_rows: int) -> Design:
+        if self._parts and isinstance(self.encoding.factors[0], Matrix):
+            return as_design(self._parts[0][0].values)
+        columns = [
+            part.values if part.codes is None else Codes(part.codes, len(positions), part.values)
+            for part, positions in self._parts
+        ]
+        return table_design(columns, n_rows)
+
+    def scales(self) -> Floats:
+        """Each column's standard deviation; for a level, that of the number it multiplies, or 1."""
+        scales = _spreads(self.block.design, self.block)
+        start = 0
+        for part, positions in self._parts:
+            if part.codes is not None:
+                scales[start : start + len(positions)] = 1.0
+                if part.values is not None:
+                    multiplier = table_design([part.values], len(part.values))
+                    scales[start : start + len(positions)] = _spreads(multiplier, self.block)
+            start += len(positions)
+        return scales
+
+    def in_model_order(self, by_column: Array) -> Array:
+        return by_column[np.argsort(self.positions)]
+
+    def estimates(self, solution: Solution, covariance: Floats | None) -> Estimates:
+        """With a covariance, a multinomial model is recast against its reference level."""
+        lead, width = self.problem.lead, self.problem.shape[1]
+        order = np.concatenate([np.arange(lead), lead + np.argsort(self.positions)])
+        # The engine's ordinal intercepts are the log-odds of a class *above* each cut.
+        signs = np.where((order < lead) & (self.outcome.family == "ordinal"), -1.0, 1.0)
+        parameters = (solution.parameters(lead)[order] * signs[:, None]).T
+        if covariance is not None:
+            predictors = np.arange(width)
+            if width > 1:
+                predictors = np.delete(predictors, self.outcome.reference)
+                parameters = parameters[predictors] - parameters[self.outcome.reference]
+            flat, signs = (
+                (order * width + predictors[:, None]).ravel(),
+                np.resize(signs, parameters.size),
+            )
+            matrix = covariance[np.ix_(flat, flat)] * signs * signs[:, None]
+            covariance = np.nan_to_num(matrix[np.tri(len(flat), dtype=bool)], copy=False)
+        return Estimates(
+            intercepts=parameters[:, :lead].copy(),
+            coefficients=parameters[:, lead:].copy(),
+            aliased=tuple(sorted(self.positions[solution.aliased].tolist())),
+            covariance=covariance,
+        )
+
+
+def _family(outcome: Outcome) -> Family:
+    if outcome.family == "binary":
+        return Binary()
+    return (Ordinal if outcome.family == "ordinal" else Multinomial)(len(outcome.levels))
+
+
+def _spreads(design: Design, block: Block) -> Floats:
+    """Weighted standard deviations, with 1 for a constant column."""
+    weight = block.weighted(np.ones(design.n_rows))
+    mean, square = design.column_moments(weight, design.centre()).T / weight.sum()
+    variance = square - mean**2
+    return np.sqrt(np.where(variance > 1e-14 * square, variance, 1.0))

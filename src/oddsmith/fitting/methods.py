@@ -1,0 +1,217 @@
+"""The methods of fitting, and what `method="auto"` decides among them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oddsmith import solve
+from oddsmith.arrays import Floats
+from oddsmith.design import table_design
+from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.fitting.engine import Setup
+from oddsmith.fitting.separation import Diagnosis, diagnose
+from oddsmith.fitting.settings import Settings
+from oddsmith.fitting.tuning import choose_C
+from oddsmith.model.state import Estimates, Method, ModelState, Penalisation, Statistics
+from oddsmith.solve import Options, Penalty, Solution, Status
+from oddsmith.sources import Block, MemorySource
+from oddsmith.tables.learning import mark_empty_cells
+from oddsmith.tables.terms import Encoding
+from oddsmith.tables.training import Training
+from oddsmith.tables.wording import count, quoted
+
+MOST_FOR_AUTO = 2_000
+MOST_UNPENALISED = 4_000  # the covariance grows as the square of this
+
+# Estimates are printed and tested, so they need more digits than predictions do.
+_EXACT = Options(tolerance=1e-14)
+
+
+def estimate(formula: str, training: Training, settings: Settings) -> ModelState:
+    _check_model(training, settings)
+    job = _Job(formula, training, settings)
+    if settings.method == "auto":
+        return job.automatic()
+    if settings.method not in ("ml", "firth"):
+        return job.penalised(settings.method)
+    if job.n_coefficients > MOST_UNPENALISED:
+        raise OddsmithError(
+            f"The model has {job.n_coefficients:,} coefficients, and {settings.method!r} takes at "
+            f'most {MOST_UNPENALISED:,}. Use method="ridge", or fewer terms.'
+        )
+    if settings.method == "firth":
+        return job.unpenalised("firth", job.firth())
+    solution = job.maximum_likelihood()
+    if solution.separation:
+        cause, warnings = job.diagnose(solution)
+        way_out = "ridge" if training.response.outcome.family == "ordinal" else "firth"
+        raise SeparationError(
+            " ".join([_no_maximum(cause), *warnings])
+            + f' Use method="auto" or "{way_out}", or drop or merge what separates.'
+        )
+    return job.unpenalised("ml", solution)
+
+
+def _no_maximum(cause: str) -> str:
+    return f"Maximum likelihood has no finite answer, because of separation: {cause}."
+
+
+def _check_model(training: Training, settings: Settings) -> None:
+    encoding, family = training.encoding, training.response.outcome.family
+    if family == "ordinal" and not encoding.intercept:
+        raise OddsmithError("An ordinal model needs its cut points. Take out the '- 1' or '0 +'.")
+    if family == "ordinal" and settings.method == "firth":
+        raise OddsmithError('Firth\'s method is not for ordinal outcomes. Use method="ridge".')
+    if family == "multinomial" and encoding.offsets:
+        raise OddsmithError(
+            "A multinomial model takes no offset(), since one number cannot shift each class's "
+            "log-odds. Make the column a predictor."
+        )
+    if not (encoding.intercept or encoding.n_columns):
+        raise OddsmithError("The formula has no terms and no intercept: nothing to estimate.")
+
+
+@dataclass
+class _Job:
+    formula: str
+    training: Training
+    settings: Settings
+
+    @cached_property
+    def values(self) -> list[Any]:
+        return self.training.encoding.factor_values(self.training.response.rows.columns)
+
+    @cached_property
+    def setup(self) -> Setup:
+        return Setup(self.training.encoding, self.training.response, self.values)
+
+    @property
+    def n_coefficients(self) -> int:
+        """Without a penalty, and not counting intercepts."""
+        outcome = self.training.response.outcome
+        n_predictors = len(outcome.levels) - 1 if outcome.family == "multinomial" else 1
+        return self.training.encoding.n_columns * n_predictors
+
+    def automatic(self) -> ModelState:
+        rows, p = self.training.response.rows, self.n_coefficients
+        n = rows.n if rows.repeats is None else rows.repeats.sum()
+        if p > min(MOST_FOR_AUTO, n / 2):
+            size = f"over {MOST_FOR_AUTO:,}" if p > MOST_FOR_AUTO else "over half the rows"
+            reason = f"Ridge is used because there are {count(p, 'coefficient')}, {size}."
+            return msgspec.structs.replace(self.penalised("ridge"), reason=reason)
+        solution = self.maximum_likelihood()
+        if not solution.separation:
+            return self.unpenalised("ml", solution)
+        cause, warnings = self.diagnose(solution)
+        if self.training.response.outcome.family == "ordinal":
+            state, remedy = self.penalised("ridge"), "Ridge is used instead."
+        else:
+            state, remedy = self.firth_at_observed_rate(), "Firth's method is used instead"
+            refitted = ", with the intercept refitted to the observed rate"
+            remedy += refitted * self.training.encoding.intercept + "."
+        reason = f"{_no_maximum(cause)} {remedy}"
+        return msgspec.structs.replace(state, reason=reason, warnings=warnings)
+
+    def maximum_likelihood(self) -> Solution:
+        solution = solve.solve(self.setup.problem, options=_EXACT)
+        return solution if solution.separation else _converged(solution)
+
+    def diagnose(self, solution: Solution) -> Diagnosis:
+        encoding, response = self.training.encoding, self.training.response
+        return diagnose(solution.separation, self.setup.positions, encoding, response, self.values)
+
+    def firth(self) -> Solution:
+        return _converged(solve.solve_firth(self.setup.problem, options=_EXACT))
+
+    def firth_at_observed_rate(self) -> ModelState:
+        """Firth's method draws risks towards a half; a new intercept undoes that (Puhr 2017)."""
+        solution, block, problem = self.firth(), self.setup.block, self.setup.problem
+        if not problem.lead:
+            return self.unpenalised("firth", solution)
+        offset = block.design.product(solution.coefficients)
+        offset += block.offset if block.offset.size else 0.0
+        bare = Block(table_design([], len(offset)), block.outcome, block.weight, offset)
+        refit = solve.solve(
+            problem.on(MemorySource(bare)), options=_EXACT, guess=solution.intercepts
+        )
+        shifted = replace(solution, intercepts=_converged(refit).intercepts, loss=refit.loss)
+        return self.unpenalised("firth", shifted, errors_at=solution)
+
+    def unpenalised(
+        self, method: Method, solution: Solution, errors_at: Solution | None = None
+    ) -> ModelState:
+        covariance = solve.covariance(
+            self.setup.problem, errors_at or solution, self.setup.outcome.reference
+        )
+        estimates = self.setup.estimates(solution, covariance)
+        encoding = mark_empty_cells(self.training.encoding, self.values)
+        return self._state(method, encoding, estimates, solution.loss, self.setup)
+
+    def penalised(self, method: Method) -> ModelState:
+        encoding = msgspec.structs.replace(self.training.encoding, every_level=True)
+        setup = Setup(encoding, self.training.response, self.values)
+        C, l1_ratio, scales = self.settings.C, self.settings.l1_ratio, setup.scales()
+        penalty, folds = Penalty(l1_ratio=l1_ratio, scale=scales), None
+        if C is None:
+            C, folds = choose_C(setup.problem, setup.block, penalty, self.settings.folds)
+        solution = _converged(solve.solve(setup.problem, penalty.at(C)))
+        estimates = setup.estimates(solution, None)
+        if l1_ratio == 1 and encoding.intercept:
+            estimates = _median_centred(estimates, encoding, setup.outcome.family == "ordinal")
+        state = self._state(method, encoding, estimates, solution.loss, setup)
+        return msgspec.structs.replace(
+            state,
+            penalty=Penalisation(C, l1_ratio, folds, setup.in_model_order(scales)),
+            statistics=msgspec.structs.replace(state.statistics, n_parameters=None),
+        )
+
+    def _state(
+        self, method: Method, encoding: Encoding, estimates: Estimates, loss: float, setup: Setup
+    ) -> ModelState:
+        training, notes = self.training, list(self.training.notes)
+        if aliased := [encoding.column_names[column] for column in estimates.aliased]:
+            notes.append(
+                "No coefficient for what is constant, or repeats earlier terms (aliased): "
+                f"{quoted(aliased, most=20)}."
+            )
+        statistics = Statistics(
+            n_rows=training.n_rows,
+            n_observations=float(training.n_observations),
+            class_counts=tuple(setup.problem.totals.tolist()),
+            log_likelihood=training.response.log_arrangements - float(loss),
+            n_parameters=estimates.parameters.size - len(aliased) * len(estimates.coefficients),
+        )
+        return ModelState(
+            formula=self.formula,
+            method=method,
+            notes=tuple(notes),
+            outcome=training.response.outcome,
+            statistics=statistics,
+            encoding=encoding,
+            estimates=estimates,
+        )
+
+
+def _converged(solution: Solution) -> Solution:
+    if solution.status is not Status.CONVERGED:
+        raise OddsmithError(
+            f"The fit did not converge: it {solution.status.value}. Some terms may all but repeat "
+            'others. Drop them, or use method="ridge" with a smaller C.'
+        )
+    return solution
+
+
+def _median_centred(estimates: Estimates, encoding: Encoding, is_ordinal: bool) -> Estimates:
+    """Fix the lasso's flat direction: a shift between a column's levels and the intercept."""
+    intercepts, coefficients = estimates.intercepts.copy(), estimates.coefficients.copy()
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        if len(term.factors) == len(encoding.categoricals(term)) == 1:
+            middle: Floats = np.median(coefficients[:, span], axis=1, keepdims=True)
+            coefficients[:, span] -= middle
+            intercepts += -middle if is_ordinal else middle
+    if len(intercepts) > 1:
+        intercepts -= intercepts.mean()
+    return Estimates(intercepts, coefficients)

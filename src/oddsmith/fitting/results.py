@@ -1,0 +1,193 @@
+"""`Model`, which predicts, and `Fit`, which also has its training rows."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.inference.layouts import Summary
+from oddsmith.inference.summary import summarise
+from oddsmith.inference.wald import wald_table
+from oddsmith.model.feeding import plain_row, score_batches
+from oddsmith.model.scoring import Scorer
+from oddsmith.model.state import ModelState
+from oddsmith.model.storage import read_model, write_model
+from oddsmith.tables.expressions import Level
+from oddsmith.tables.files import ReadOptions, SparseReader, TableReader, open_table
+from oddsmith.tables.training import Training
+
+
+class Model:
+    """A fitted model, as `load` returns it. It holds no training rows."""
+
+    def __init__(self, state: ModelState) -> None:
+        self.state = state
+
+    @property
+    def formula(self) -> str:
+        return self.state.formula
+
+    @property
+    def method(self) -> str:
+        """The method that was used: never "auto"."""
+        return self.state.method
+
+    @property
+    def C(self) -> float | None:
+        """The penalty's `C`, given or cross-validated; None without a penalty."""
+        return None if self.state.penalty is None else self.state.penalty.C
+
+    @property
+    def levels(self) -> list[Level]:
+        """The outcome's levels. If there are two, the second is the event."""
+        return list(self.state.outcome.levels)
+
+    @property
+    def event(self) -> Level | None:
+        """The outcome whose probability is modelled; None beyond two classes."""
+        return self.levels[1] if self.state.outcome.family == "binary" else None
+
+    @property
+    def threshold(self) -> float:
+        """The least probability at which a binary model predicts the event."""
+        return self.state.threshold
+
+    @property
+    def n_rows(self) -> int:
+        """The number of table rows that were used."""
+        return self.state.statistics.n_rows
+
+    @property
+    def log_likelihood(self) -> float:
+        """At the estimates, without any penalty."""
+        return self.state.statistics.log_likelihood
+
+    @property
+    def aic(self) -> float | None:
+        """Akaike's criterion; None for a penalised model."""
+        return self.state.statistics.aic
+
+    @property
+    def bic(self) -> float | None:
+        """Schwarz's criterion; None for a penalised model."""
+        return self.state.statistics.bic
+
+    @property
+    def notes(self) -> list[str]:
+        """All that was dropped, merged, aliased or switched."""
+        state = self.state
+        return [*state.warnings, *filter(None, [state.reason]), *state.notes]
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """What was modelled, what to watch for, and the odds ratios with intervals at `level`.
+
+        The result prints as text, shows as a table in a notebook, and has `to_markdown()`,
+        `to_latex()` and `to_html()`.
+        """
+        return summarise(self.state, level)
+
+    def coefficients(self, interval: str = "auto", level: float = 0.95) -> Any:
+        """The coefficients on the log-odds scale, in the units of the data.
+
+        Parameters
+        ----------
+        interval : {"auto", "wald"}
+            The kind of interval and test.
+        level : float
+            The intervals' confidence.
+
+        Returns
+        -------
+        table
+            `term`, `estimate`, `std_error`, `statistic`, `p_value`, `conf_low` and `conf_high`,
+            after `outcome` if the model is multinomial. An aliased term is null throughout, and a
+            penalised model has estimates only.
+        """
+        if interval not in ("auto", "wald"):
+            raise OddsmithError(f'`interval` takes "auto" or "wald", not {interval!r}.')
+        return self._native(wald_table(self.state, level))
+
+    def predict(self, data: Any, *, keep: str | Sequence[str] = (), **reading: Any) -> Any:
+        """Score new rows. Columns are matched by name, and read by the model's types.
+
+        Parameters
+        ----------
+        data : table, path, glob, list of paths, or dict
+            A dict of single values is one row; a list of such dicts is several.
+        keep : str or list of str
+            Columns to copy into the result.
+        **reading
+            How to read a file, as in `fit`.
+
+        Returns
+        -------
+        table
+            One row for each row of `data`, in order and in its library (Polars for a file or a
+            dict): `probability`, or `probability[level]` for each level; `prediction`; and
+            `problem`. A row that cannot be scored has nulls, and `problem` says why. It also
+            reports rows that were scored in spite of an unseen level or a far-off value.
+        """
+        if isinstance(data, Mapping):
+            if not (keep or reading) and (row := plain_row(self.state.encoding, data)):
+                return self._scorer.score(row, 1).table
+            if all(isinstance(v, str) or not hasattr(v, "__len__") for v in data.values()):
+                data = [dict(data)]
+        if isinstance(data, list) and data and isinstance(data[0], Mapping):
+            data = pl.DataFrame(data, infer_schema_length=None, strict=False)
+        reader = open_table(data, ReadOptions(**reading))
+        batches = score_batches(self._scorer, reader, [keep] if isinstance(keep, str) else keep)
+        table = pl.concat(scores.table for scores in batches)
+        return table if isinstance(reader, SparseReader) else reader.to_native(table, by_row=True)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, whole or not at all. `oddsmith.load` reads it."""
+        write_model(self.state, path, self._sources())
+
+    def __repr__(self) -> str:
+        facts = f"{self.formula!r}, method={self.method!r}, n_rows={self.n_rows}"
+        return f"<oddsmith.{type(self).__name__} {facts}>"
+
+    def _repr_html_(self) -> str:
+        return self.summary().to_html()
+
+    @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.state)
+
+    def _native(self, table: pl.DataFrame) -> Any:
+        return table
+
+    def _sources(self) -> tuple[Path, ...]:
+        return ()
+
+
+class Fit(Model):
+    """A model with its encoded training rows, as `fit` returns it.
+
+    Its tables come in the library that the data came in. A pickle of it holds only the `Model`.
+    """
+
+    def __init__(
+        self, state: ModelState, training: Training, reader: TableReader | SparseReader
+    ) -> None:
+        super().__init__(state)
+        self._training = training
+        self._reader = reader
+
+    def __reduce__(self) -> tuple[type[Model], tuple[ModelState]]:
+        return Model, (self.state,)
+
+    def _native(self, table: pl.DataFrame) -> Any:
+        return table if isinstance(self._reader, SparseReader) else self._reader.to_native(table)
+
+    def _sources(self) -> tuple[Path, ...]:
+        return self._reader.paths
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `save` or `oddsmith fit -o` wrote. No code in the file can run."""
+    return Model(read_model(path))

@@ -1,0 +1,67 @@
+"""The arguments that choose a method, checked before any data is read."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Literal, TypeVar, get_args
+
+from oddsmith.errors import OddsmithError
+from oddsmith.model.state import Method
+from oddsmith.tables.wording import quoted
+
+Option = TypeVar("Option", bound=str)
+
+_FOLDS = 5
+_L1_RATIOS: dict[Method, float] = {"ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
+
+
+def one_of(name: str, given: str, options: Sequence[Option]) -> Option:
+    for option in options:
+        if str(given).lower().replace("_", "-") == option:
+            return option
+    raise OddsmithError(f"`{name}` cannot be {given!r}. The choices are {quoted(options)}.")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`C` is None where cross-validation is to choose it."""
+
+    method: Method | Literal["auto"]
+    C: float | None
+    l1_ratio: float
+    folds: int
+
+    @classmethod
+    def of(cls, method: str, C: float | None, l1_ratio: float | None, cv: int | None) -> "Settings":
+        """Under "auto", a `C` or an `l1_ratio` asks for the penalty that it belongs to."""
+        chosen = one_of("method", method, ["auto", *get_args(Method)])
+        _check_ranges(C, l1_ratio, cv)
+        if chosen in ("ml", "firth") and (C, l1_ratio, cv) != (None, None, None):
+            raise OddsmithError(
+                f"`C`, `l1_ratio` and `cv` are for the penalised methods, not for {chosen!r}."
+            )
+        if chosen == "auto" and (C, l1_ratio) != (None, None):
+            chosen = "ridge" if not l1_ratio else "lasso" if l1_ratio == 1 else "elastic-net"
+        usual = _L1_RATIOS.get(chosen, 0.0)
+        if chosen != "elastic-net" and l1_ratio not in (None, usual):
+            raise OddsmithError(
+                f'{chosen} has l1_ratio={usual:g}. For {l1_ratio}, use method="elastic-net".'
+            )
+        return cls(
+            chosen,
+            C=None if C is None else float(C),
+            l1_ratio=usual if l1_ratio is None else float(l1_ratio),
+            folds=_FOLDS if cv is None else int(cv),
+        )
+
+
+def _check_ranges(C: float | None, l1_ratio: float | None, cv: int | None) -> None:
+    if C is not None and not 0 < C < math.inf:
+        raise OddsmithError(
+            f'`C` must be positive and finite, not {C}. For no penalty, use method="ml".'
+        )
+    if l1_ratio is not None and not 0 <= l1_ratio <= 1:
+        raise OddsmithError(f"`l1_ratio` must lie between 0 and 1, not {l1_ratio}.")
+    if cv is not None and not (isinstance(cv, Integral) and cv >= 2):
+        raise OddsmithError(f"`cv` is the number of folds, at least 2, not {cv!r}.")

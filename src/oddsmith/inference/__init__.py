@@ -1,0 +1,1 @@
+"""What a fitted model says: its table of coefficients, and its summary."""

@@ -1,0 +1,74 @@
+"""Which coefficients are log odds ratios, and against what."""
+
+import numpy as np
+import polars as pl
+
+from oddsmith.arrays import Floats
+from oddsmith.inference.wald import table_order, wald_table
+from oddsmith.model.state import ModelState
+from oddsmith.tables.expressions import Mask
+from oddsmith.tables.terms import Basis, Categorical, Encoding, Term
+
+
+def ratio_table(state: ModelState, level: float) -> pl.DataFrame:
+    """`wald_table` with `odds_ratio`, `odds_low`, `odds_high` and `is_reference`.
+
+    Intercepts and the columns of a spline compare nothing, so they have no odds ratio.
+    """
+    encoding, estimates = state.encoding, state.estimates
+    log_ratios = estimates.coefficients
+    is_reference = np.zeros(log_ratios.shape, dtype=bool)
+    if state.penalty is not None:
+        log_ratios, is_reference = _against_reference(encoding, log_ratios)
+        if state.outcome.family == "multinomial":
+            log_ratios -= log_ratios[state.outcome.reference].copy()
+            is_reference[state.outcome.reference] = True
+    log_ratios = np.where(_compares(encoding), log_ratios, np.nan)
+
+    before, order = [(0, 0), (estimates.intercepts.shape[1], 0)], table_order(state)
+    log_ratios = np.pad(log_ratios, before, constant_values=np.nan).ravel()[order]
+    log_ratio = pl.lit(pl.Series(log_ratios, nan_to_null=True))
+    shown = pl.when(log_ratio.is_not_null() & pl.col("estimate").is_not_null())
+    return wald_table(state, level).with_columns(
+        odds_ratio=shown.then(log_ratio.exp()),
+        odds_low=shown.then(pl.col("conf_low").exp()),
+        odds_high=shown.then(pl.col("conf_high").exp()),
+        is_reference=pl.Series(np.pad(is_reference, before).ravel()[order]),
+    )
+
+
+def _compares(encoding: Encoding) -> Mask:
+    compares = np.zeros(encoding.n_columns, dtype=bool)
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        kinds = {type(encoding.factors[f]) for f in term.factors}
+        stands_for_intercept = kinds == {Categorical} and not term.contrasts
+        compares[span] = Basis not in kinds and not stands_for_intercept
+    return compares
+
+
+def _against_reference(encoding: Encoding, coefficients: Floats) -> tuple[Floats, Mask]:
+    """Recast one coefficient a level as differences from the reference level.
+
+    What an interaction has at the reference level moves to the term beneath it, so the model's
+    predictions would be unchanged.
+    """
+    result, is_reference = coefficients.copy(), np.zeros(coefficients.shape, dtype=bool)
+    spans = dict(zip((term.factors for term in encoding.terms), encoding.spans, strict=True))
+    for term in reversed(encoding.terms):
+        for f, factor in encoding.categoricals(term):
+            rest = tuple(other for other in term.factors if other != f)
+            if f not in term.contrasts or (rest and rest not in spans):
+                continue
+            cells = _cells(encoding, term, spans[term.factors])
+            axis = term.factors.index(f)
+            at_reference = cells.take([factor.reference], axis=axis)
+            baseline = result[:, at_reference]
+            result[:, cells] -= baseline
+            is_reference[:, at_reference] = True
+            if rest:
+                result[:, _cells(encoding, Term(rest), spans[rest])] += baseline.squeeze(axis + 1)
+    return result, is_reference
+
+
+def _cells(encoding: Encoding, term: Term, span: slice) -> np.ndarray:
+    return np.arange(span.start, span.stop).reshape(encoding.shape(term), order="F")

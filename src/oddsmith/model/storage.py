@@ -1,0 +1,169 @@
+"""The model file: versioned JSON, checked in full when it is read. See docs/model-file.md."""
+
+import math
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from oddsmith.errors import OddsmithError
+from oddsmith.model.state import ModelState
+from oddsmith.tables.expressions import OPERATIONS, TESTS, Apply, Expression, Name, Number, names_in
+from oddsmith.tables.files import atomic_write
+from oddsmith.tables.terms import Basis, Categorical, Encoding, Factor, Matrix
+
+FORMAT = "oddsmith-model"
+VERSION = 1
+
+_MAX_DEPTH = 200  # above what the formula's limit on nesting allows
+_BINARY = {"*", "/", "**", "fill", *TESTS} - {"not"}
+
+
+class _Header(msgspec.Struct):
+    format: str
+    version: int
+
+
+class _File(_Header):
+    model: ModelState
+
+
+def write_model(state: ModelState, path: str | os.PathLike[str], inputs: tuple[Path, ...]) -> None:
+    """Replace `path` whole or not at all, and never one of `inputs`."""
+    text = msgspec.json.encode(_File(FORMAT, VERSION, state), enc_hook=np.ndarray.tolist)
+    with atomic_write(path, inputs) as draft:
+        draft.write_bytes(msgspec.json.format(text, indent=1) + b"\n")
+
+
+def read_model(path: str | os.PathLike[str]) -> ModelState:
+    name = repr(os.fspath(path))
+    try:
+        text = Path(path).read_bytes().removeprefix(b"\xef\xbb\xbf")
+    except OSError as error:
+        raise OddsmithError(f"The model {name} cannot be opened: {error.strerror}.") from None
+    foreign = OddsmithError(
+        f"{name} is not an oddsmith model. Make one with `oddsmith fit DATA FORMULA -o model.json`."
+    )
+    if FORMAT.encode() not in text:
+        raise foreign
+    try:
+        header = msgspec.json.decode(text, type=_Header)
+        if header.format == FORMAT and header.version == VERSION:
+            state = msgspec.json.decode(text, type=_File, dec_hook=_array).model
+            if fault := next(_faults(state), None):
+                raise ValueError(fault)
+            return state
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise OddsmithError(
+            f"The model {name} is damaged: {error}. Restore it from a copy, or fit it again."
+        ) from None
+    if header.format != FORMAT or header.version < VERSION:
+        raise foreign
+    raise OddsmithError(
+        f"The model {name} has format version {header.version}, from a newer oddsmith; this one "
+        f"reads version {VERSION}. Upgrade with `pip install --upgrade oddsmith`."
+    )
+
+
+def _array(_: type, value: Any) -> np.ndarray:
+    array = np.array(value)
+    if array.dtype.kind not in "if" or not array.ndim:
+        raise ValueError("expected an array of numbers")
+    return array.astype(np.float64, copy=False)
+
+
+def _faults(state: ModelState) -> Iterator[str]:
+    """Whatever would make a well-typed file fail, or mislead, later. Only the first is drawn."""
+    encoding, outcome, estimates = state.encoding, state.outcome, state.estimates
+    yield from _encoding_faults(encoding)
+    k = len(outcome.levels)
+    if k < 2 or (outcome.family == "binary") != (k == 2) or not 0 <= outcome.reference < k:
+        yield "the outcome's levels do not suit its family"
+    counts = state.statistics.class_counts
+    if len(set(outcome.names)) != k or len(counts) != k or min(counts) <= 0:
+        yield "the outcome's levels do not match their counts"
+    if not outcome.pooled and len(set(map(type, outcome.levels))) > 1:
+        yield "the outcome's levels are of mixed types"
+    if not 0 <= state.threshold <= 1 or state.statistics.n_observations <= 0:
+        yield "the threshold or the number of observations is out of range"
+    if (state.penalty is None) != (state.method in ("ml", "firth")):
+        yield "the penalty does not suit the method"
+
+    m = len(state.modelled) if outcome.family == "multinomial" else 1
+    n_intercepts = k - 1 if outcome.family == "ordinal" else int(encoding.intercept)
+    p = encoding.n_columns
+    if estimates.coefficients.shape != (m, p) or estimates.intercepts.shape != (m, n_intercepts):
+        yield "the coefficients do not match the terms"
+    if outcome.family == "ordinal" and (np.diff(estimates.intercepts) <= 0).any():
+        yield "the cut points do not increase"
+    if not all(0 <= column < p for column in estimates.aliased):
+        yield "an aliased column does not exist"
+    if state.penalty is not None and state.penalty.scales.shape != (p,):
+        yield "the penalty's scales do not match the terms"
+    if estimates.covariance is not None:
+        size = estimates.parameters.size
+        if estimates.covariance.shape != (size * (size + 1) // 2,):
+            yield "the covariance does not match the coefficients"
+        if (estimates.variances < 0).any():
+            yield "a variance is negative"
+
+
+def _encoding_faults(encoding: Encoding) -> Iterator[str]:
+    is_text = {column.name: column.type.kind == "text" for column in encoding.inputs}
+    if any(c.range is not None and is_text[c.name] for c in encoding.inputs):
+        yield "a column of text has a range"
+    for factor in (*encoding.factors, *encoding.offsets):
+        if not _is_sound(factor, is_text):
+            yield f"the factor {factor.label!r} cannot be evaluated"
+    if any(isinstance(f, Matrix) for f in encoding.factors) and (
+        len(encoding.factors) > 1 or encoding.inputs
+    ):
+        yield "sparse features are mixed with other factors"
+    for term in encoding.terms:
+        exist = all(0 <= f < len(encoding.factors) for f in term.factors)
+        if not (exist and 0 < len(term.factors) == len(set(term.factors))):
+            yield "a term names a factor that does not exist"
+        sizes = {f: len(factor.levels) for f, factor in encoding.categoricals(term)}
+        n_cells = math.prod(sizes.values()) if sizes else 0
+        if set(term.contrasts) - set(sizes) or not all(0 <= c < n_cells for c in term.empty):
+            yield f"the coding of {encoding.label(term)!r} does not match its factors"
+
+
+def _is_sound(factor: Factor, is_text: Mapping[str, bool]) -> bool:
+    if isinstance(factor, Matrix):
+        return factor.n_columns >= 0 and factor.first_index in (0, 1)
+    names = names_in(factor.expression)
+    if not names or not is_text.keys() >= set(names):
+        return False
+    is_number = _is_number(factor.expression, is_text, 0)
+    if isinstance(factor, Categorical):
+        is_label = isinstance(factor.expression, Name) and not is_number
+        typed = all(
+            isinstance(level, str) == is_label for level in factor.codes if level is not None
+        )
+        distinct = 0 <= factor.reference < len(factor.levels) == len(factor.codes)
+        return (is_label or is_number) and typed and distinct and not (is_label and factor.dates)
+    if isinstance(factor, Basis):
+        pieces = factor.pieces
+        shapes = pieces.knots.shape, pieces.origins.shape, pieces.coefficients.shape[2:]
+        n = pieces.knots.size
+        increasing = bool((np.diff(pieces.knots) > 0).all())
+        return is_number and shapes == ((n,), (n + 1,), (n + 1,)) and increasing
+    return is_number
+
+
+def _is_number(node: Expression, is_text: Mapping[str, bool], depth: int) -> bool:
+    """Whether a node evaluates to numbers."""
+    if not isinstance(node, Apply):
+        return isinstance(node, Number) or (isinstance(node, Name) and not is_text[node.name])
+    arity = len(node.args) or 1 if node.op == "+" else 1 + (node.op in _BINARY)
+    if node.op not in OPERATIONS or len(node.args) != arity or depth > _MAX_DEPTH:
+        return False
+    numbers = [_is_number(arg, is_text, depth + 1) for arg in node.args]
+    if node.op in ("same_text", "missing"):
+        leaves = not any(isinstance(arg, Apply) for arg in node.args) and bool(names_in(node))
+        return leaves and (node.op == "missing" or not any(numbers))
+    return all(numbers)
