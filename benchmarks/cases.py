@@ -12,13 +12,15 @@ import numpy as np
 from benchmarks import generated, real
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "oddsmith-benchmarks"
+CV_CS = np.logspace(-4, 4, 10)
 
 
 @dataclass(frozen=True)
 class Case:
     """A data set and the work to do on it.
 
-    ``task`` picks the contenders and the objective. ``C`` is scikit-learn's.
+    ``task`` picks the contenders and the objective. ``C`` is scikit-learn's. ``versus`` names
+    a package whose fastest solver is always raced, even where another peer is far ahead of it.
     """
 
     name: str
@@ -26,6 +28,7 @@ class Case:
     make: Callable[[], tuple]
     task: str = "ridge"
     C: float = 1.0
+    versus: str = ""
 
     def load(self):
         """Return ``X, y``, made once and then read from the cache."""
@@ -33,7 +36,7 @@ class Case:
         if not file.exists():
             CACHE.mkdir(parents=True, exist_ok=True)
             draft = file.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(pickle.dumps(self.make(), protocol=4))
+            draft.write_bytes(pickle.dumps(self.make(), protocol=5))
             draft.replace(file)
         with file.open("rb") as stream:
             return pickle.load(stream)
@@ -45,8 +48,16 @@ def path_Cs(X, y):
     return np.geomspace(first, 100 * first, 100)
 
 
-CV_CS = np.logspace(-4, 4, 10)
-CV_FOLDS = 5
+def cv_folds(y):
+    """Five stratified pairs of training and test rows."""
+    from sklearn.model_selection import StratifiedKFold
+
+    return list(StratifiedKFold(5).split(y, y))
+
+
+def _rounded(rows, columns):
+    X, y = generated.tall(rows, columns, correlation=0.5)
+    return X.round(4), y
 
 
 def _tall_as(**layout):
@@ -73,7 +84,7 @@ CASES = {case.name: case for case in [
     Case("rare", "1M x 30, rare events, sorted", partial(generated.rare_events, 1_000_000, 30)),
     Case("medium", "100k x 500, independent columns", _tall(100_000, 500)),
     Case("medium-correlated", "100k x 500, correlated", _tall(100_000, 500, correlation=0.95)),
-    Case("tiny", "500 x 10", _tall(500, 10, correlation=0.5)),
+    Case("tiny", "500 x 10", _tall(500, 10, correlation=0.5), versus="scikit-learn"),
     Case("small", "5k x 100", _tall(5_000, 100, correlation=0.5)),
     Case("narrow", "10M x 5", _tall(10_000_000, 5, correlation=0.5)),
     Case("wide", "2k x 5k", partial(generated.wide, 2_000, 5_000)),
@@ -113,6 +124,10 @@ CASES = {case.name: case for case in [
     Case("flights", "Flights frame, 327k rows, 10k levels, ridge",
          partial(real.table, "tall/flights.parquet", "late", drop=["dep_delay"]), "categories"),
     Case("frame", "1M x 50 frame, with standard errors",
-         _tall(1_000_000, 50, correlation=0.5), "table", C=np.inf),
+         _tall(1_000_000, 50, correlation=0.5), "table", C=np.inf, versus="glum"),
+    Case("csv", "The command on a 200 MB CSV file", partial(_rounded, 540_000, 50), "command",
+         C=np.inf),
+    Case("birthwt", "The command on birthwt", real.birthwt, "command", C=np.inf),
+    Case("help", "oddsmith --help", _tall(10, 1), "help"),
 ]}
 # fmt: on

@@ -62,6 +62,15 @@ def text(name, weighted):
     return tfidf(counts) if weighted else counts, _codes(np.load(_find(name))["y"])
 
 
+def birthwt():
+    """The numeric columns of the example table."""
+    import pandas as pd
+
+    frame = pd.read_csv(Path(__file__).parents[1] / "examples" / "birthwt.csv")
+    predictors = frame.drop(columns="low").select_dtypes("number")
+    return predictors.to_numpy(float), _codes(frame["low"])
+
+
 def _find(name):
     if DATA_VARIABLE not in os.environ:
         raise FileNotFoundError(f"{name} needs --data or {DATA_VARIABLE}")
