@@ -33,6 +33,8 @@ class ReadOptions:
         "dmy", "mdy" or "ymd", for dates such as 01/02/03. Default: what the dates allow.
     categories
         Columns to read as labels, whatever they look like.
+    numbers
+        Columns to read as numbers, even 007. Their other cells are read as missing.
     """
 
     sheet: str | int | None = None
@@ -44,9 +46,10 @@ class ReadOptions:
     exact_levels: bool = False
     date_order: str | None = None
     categories: Sequence[str] = ()
+    numbers: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        for field in ("missing_values", "categories"):
+        for field in ("missing_values", "categories", "numbers"):
             given = getattr(self, field)
             values = [given] if isinstance(given, str | int | float) else given
             object.__setattr__(self, field, tuple(map(str, () if values is None else values)))

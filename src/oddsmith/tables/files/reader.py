@@ -1,13 +1,25 @@
 """An opened table: its column names, and its rows whole or in batches."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.table import Batch, ColumnType, Kind, Table
+from oddsmith.tables.files.clutter import ends_in_sums
+from oddsmith.tables.files.columns import joined, type_column
+from oddsmith.tables.files.conforming import Conformer
+from oddsmith.tables.files.frames import to_library
+from oddsmith.tables.files.inference import Context
+from oddsmith.tables.files.labelled import label_codes
+from oddsmith.tables.files.notes import Notes
+from oddsmith.tables.files.options import ReadOptions
+from oddsmith.tables.files.source import Chunk, Request, Source, Style
+from oddsmith.tables.files.table import Batch, ColumnType, Table
 
 
 class TableReader:
@@ -16,7 +28,7 @@ class TableReader:
     Attributes
     ----------
     columns : list of str
-        The column names, trimmed and made unique.
+        The column names, trimmed and made unique. Of several files, the first one's.
     name : str
         What to call the table in a message.
     paths : tuple of Path
@@ -25,16 +37,22 @@ class TableReader:
         After `batches` is exhausted: all that it skipped or merged.
     """
 
-    def __init__(self, frame: pl.LazyFrame, name: str, paths: tuple[Path, ...]) -> None:
-        self._frame, self.name, self.paths = frame, name, paths
-        self.columns = frame.collect_schema().names()
+    def __init__(
+        self,
+        first: Source,
+        others: Sequence[Callable[[], Source]],
+        options: ReadOptions,
+        paths: tuple[Path, ...] = (),
+        native: Any = None,
+    ) -> None:
+        self._first, self._others, self._options, self._native = first, others, options, native
+        self.columns, self.paths = first.columns, paths
+        self.name = first.name + (f" (and {len(others)} more)" if others else "")
         self.notes: list[str] = []
 
     def find(self, name: str) -> str:
         """Return the column that `name` means, or raise an error that suggests the nearest."""
-        if name not in self.columns:
-            raise OddsmithError(f"{self.name} has no column {name!r}.")
-        return name
+        return self._first.names.find(name)
 
     def read(self, columns: Sequence[str] | None = None, *, strict: bool = True) -> Table:
         """Read the given columns (default: all). The frame has them under the names given.
@@ -42,9 +60,87 @@ class TableReader:
         With ``strict=False``, a column that cannot be read soundly (numbers with a stray word,
         ambiguous dates) raises nothing: it is left as text and listed in `Table.problems`.
         """
-        frame = self._frame.select(map(self.find, columns or self.columns)).collect()
-        types = {name: ColumnType(_kind(dtype)) for name, dtype in frame.schema.items()}
-        return Table(frame, types, [], frozenset(), {}, lambda row: f"row {row + 1}")
+        names = list(dict.fromkeys(self.columns if columns is None else columns))
+        forced = {
+            self.find(name): way
+            for way in ("numbers", "categories")
+            for name in getattr(self._options, way)
+        }
+        ways = {name: forced.get(self.find(name)) for name in names}
+        notes = Notes()
+        raw, context = self._gather(names, [n for n in names if ways[n] == "categories"], notes)
+        typed, types, problems = {}, {}, {}
+        for name in names:
+            column, labels = raw.pop(name), self._first.value_labels.get(self.find(name), {})
+            try:
+                typed[name], types[name] = type_column(column, ways[name], labels, context)
+            except OddsmithError as error:
+                if strict:
+                    raise
+                problems[name] = str(error)
+                typed[name], types[name] = type_column(column, "unreadable", {}, context)
+        frame = pl.DataFrame(typed)
+        if context.hand_typed and ends_in_sums(frame):
+            notes.add("Skipped totals or footnotes: {}.", context.place(frame.height - 1))
+            frame = frame[:-1]
+        ordered = frozenset(
+            n for n in names if self.find(n) in self._first.ordered and typed[n].dtype == pl.Enum
+        )
+        return Table(frame, types, notes.sentences(), ordered, problems, context.place)
+
+    def _gather(
+        self, names: list[str], as_text: Collection[str], notes: Notes
+    ) -> tuple[dict[str, pl.Series], Context]:
+        """Read the columns of every file, and join them."""
+        parts = list(self._chunks(names, as_text, notes, whole=True))
+        for source, chunk in parts:
+            for row, fault in chunk.faults.items():
+                raise OddsmithError(
+                    f"In {source.name}, {source.place(chunk.positions[row])} {fault}. Put quotes "
+                    "around a cell that holds the separator, or see --separator and --header-line."
+                )
+        if not sum(chunk.frame.height for _, chunk in parts):
+            raise OddsmithError(f"There are no data rows in {self.name}.")
+        pieces = {name: [chunk.frame[name] for _, chunk in parts] for name in names}
+        sources = [source for source, _ in parts]
+        hand_typed = any(source.hand_typed for source in sources)
+        # A column that began as plain numbers and went on as text must be judged as a whole.
+        mixed = [n for n in names if len({piece.dtype == pl.String for piece in pieces[n]}) > 1]
+        if mixed and hand_typed:
+            again = [chunk for _, chunk in self._chunks(mixed, mixed, Notes(), whole=True)]
+            pieces |= {name: [chunk.frame[name] for chunk in again] for name in mixed}
+        styles = {source.style for source in sources}
+        doubt = any(style.may_group_by_points for style in styles)
+        style = styles.pop() if len(styles) == 1 else Style(may_group_by_points=doubt)
+        place = self._placer([(source, chunk.positions) for source, chunk in parts])
+        context = Context(self._options, style, hand_typed, notes, place)
+        return {name: joined(pieces[name]) for name in names}, context
+
+    def _chunks(
+        self, names: Sequence[str], as_text: Collection[str], notes: Notes, whole: bool
+    ) -> Iterator[tuple[Source, Chunk]]:
+        """Yield every file's chunks, with their columns under the names that were asked for."""
+        for source in chain([self._first], (open_next() for open_next in self._others)):
+            found = {name: source.names.find(name) for name in names}
+            columns = list(dict.fromkeys(found.values()))
+            request = Request(columns, {found[name] for name in as_text}, notes, whole)
+            for chunk in source.chunks(request):
+                if columns != names:
+                    frame = pl.DataFrame({name: chunk.frame[found[name]] for name in names})
+                    chunk = replace(chunk, frame=frame)
+                yield source, chunk
+
+    def _placer(self, parts: list[tuple[Source, pl.Series | range]]) -> Callable[[int], str]:
+        starts = [0, *accumulate(len(positions) for _, positions in parts)]
+        several = bool(self._others)
+
+        def place(row: int) -> str:
+            part = bisect_right(starts, row) - 1
+            source, positions = parts[part]
+            where = source.place(positions[int(row) - starts[part]])
+            return f"{where} of {source.name}" if several else where
+
+        return place
 
     def batches(
         self,
@@ -58,21 +154,56 @@ class TableReader:
         recognised in a typed file, and a known "NA" is not taken for missing. A column that the
         table lacks raises at once. There is always at least one batch, which may have no rows.
         """
-        dtypes = {"number": pl.Float64, "boolean": pl.Boolean, "time": pl.Datetime, "text": pl.String}
-        raw = self._frame.collect()
-        frame = raw.select(pl.col(self.find(n)).cast(dtypes[t.kind]) for n, t in types.items())
-        problems = pl.repeat(None, raw.height, dtype=pl.String, eager=True)
-        return iter([Batch(frame, problems, raw.select(keep))])
+        for name in types:
+            self.find(name)
+        return self._batches(types, levels or {}, list(dict.fromkeys(map(self.find, keep))))
+
+    def _batches(
+        self, types: Mapping[str, ColumnType], levels: Mapping[str, Sequence[str]], keep: list[str]
+    ) -> Iterator[Batch]:
+        # A model with no columns still needs the rows counted.
+        names = list(dict.fromkeys([*types, *keep])) or self.columns[:1]
+        as_text = [
+            *keep,
+            *(name for name in types if types[name].kind != "number" or types[name].unit),
+        ]
+        notes, current = Notes(), None
+        parts = self._chunks(names, as_text, notes, whole=False)
+        no_rows = Chunk(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), range(0))
+        for source, chunk in chain([next(parts, (self._first, no_rows))], parts):
+            if source is not current:
+                conformers = {name: Conformer(types[name], levels.get(name, ())) for name in types}
+                current = source
+            place = self._placer([(source, chunk.positions)])
+            context = Context(self._options, source.style, source.hand_typed, notes, place)
+            yield _conform(source, chunk, conformers, context, keep)
+        self.notes = notes.sentences()
 
     def to_native(self, result: pl.DataFrame, *, by_row: bool = False) -> Any:
         """Return `result` in the library that the data came in (Polars for files).
 
         With `by_row`, it has one row an input row, and takes a pandas input's index.
         """
-        return result
+        return to_library(result, self._native, by_row)
 
 
-def _kind(dtype: pl.DataType) -> Kind:
-    if dtype.is_numeric():
-        return "number"
-    return "boolean" if dtype == pl.Boolean else "time" if dtype.is_temporal() else "text"
+def _conform(
+    source: Source,
+    chunk: Chunk,
+    conformers: Mapping[str, Conformer],
+    context: Context,
+    keep: list[str],
+) -> Batch:
+    columns = {}
+    problems = pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
+    for name, conformer in conformers.items():
+        column, labels = chunk.frame[name], source.value_labels.get(source.names.find(name))
+        if labels and conformer.type.kind == "text" and column.dtype.is_numeric():
+            column = label_codes(column, labels)
+        columns[name], unreadable = conformer.read(column, context)
+        problems = problems if unreadable is None else problems.fill_null(unreadable)
+    if rows := list(chunk.faults):
+        reasons = [f"{context.place(row)} {fault}" for row, fault in chunk.faults.items()]
+        problems = problems.scatter(rows, reasons)
+        columns = {name: column.clone().scatter(rows, None) for name, column in columns.items()}
+    return Batch(pl.DataFrame(columns), problems.alias("problem"), chunk.frame[:, keep])

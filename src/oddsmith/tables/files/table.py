@@ -24,12 +24,15 @@ class ColumnType:
     convention
         The decimal mark or the date order of the training file. It settles a new file whose own
         cells leave the matter open.
+    unit
+        What was removed from beside the numbers, such as "%", "$" or "kg".
     """
 
     kind: Kind
     spellings: dict[str, str] = field(default_factory=dict)
     fold_case: bool = True
     convention: str | None = None
+    unit: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,112 @@
+"""Dates and times in their common spellings."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import polars as pl
+
+ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTH = (
+    "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
+)
+_GAP = r"(?:st|nd|rd|th)?(?:[-/.,年月년월] ?| )"
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?<a>[0-9]{{1,4}}|{_MONTH})(?<gap>{_GAP})(?<b>[0-9]{{1,4}}|{_MONTH})"
+    rf"(?:{_GAP}(?<c>[0-9]{{1,4}}))?[.日일月월]?"
+    r"(?:(?:t|,? |:)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<east>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+)
+_CENTURY_TURN = 40  # 39 is 2039, and 40 is 1940
+
+
+@dataclass(frozen=True)
+class Dates:
+    """Cells read as times."""
+
+    values: pl.Series  # Datetime; null where a cell is no date
+    order: str | None  # the order of day, month and year, if the cells needed one
+    undecided: pl.Series  # cells such as 01/02/2024, if nothing tells their order
+    has_days: bool  # not only months, such as 2024-01
+
+
+def parse_dates(text: pl.Series, order: str | None, fallback: str | None) -> Dates:
+    """Read cleaned cells, in the `order` that the user gave, else the one that fits most cells."""
+    lower = text.str.normalize("NFKC").str.to_lowercase()
+    lower = lower.str.replace(rf"^([0-9]{{1,2}})({_MONTH})([0-9])", "$1-$2-$3")  # 31jan2024
+    parts = lower.str.extract_groups(_DATE).struct.unnest()
+    ways = parts.select(**{way: _date(way) + _time_of_day() for way in ORDER_NAMES})
+    counts = {way: ways[way].count() for way in ORDER_NAMES}
+    fitting = [way for way, count in counts.items() if count == max(counts.values())]
+    gaps = parts["gap"].filter(ways["dmy"].ne_missing(ways["ymd"])).unique().to_list()
+    if len(fitting) > 1 and "-" not in gaps and "ymd" not in (order, fallback):
+        fitting = [way for way in fitting if way != "ymd"]  # 31/01/24 is not in 2031
+    if "dmy" in fitting and gaps == ["."]:
+        fitting = ["dmy"]  # no country writes the month first with points
+    if order or fallback in fitting:
+        fitting = [order or str(fallback)]
+    values = ways[fitting[0]].alias(text.name)
+    undecided = ways.select(pl.any_horizontal(pl.col(fitting).ne_missing(values))).to_series()
+    needs_order = any(not ways[way].equals(values) for way in ORDER_NAMES)
+    return Dates(values, fitting[0] if needs_order else None, undecided, parts["c"].count() > 0)
+
+
+def _date(order: str) -> pl.Expr:
+    """The date of each cell. `order` applies only to cells whose form does not fix it."""
+    a, b, c = map(pl.col, "abc")
+    named_a, named_b = (part.str.contains("^[a-z]") for part in (a, b))
+    year_first = (a.str.len_chars() == 4) & ~named_a
+    if order == "ymd":
+        year_first |= ~named_a & ~named_b & (c.str.len_chars() <= 2)
+    month_first = named_a | (~named_b & (order == "mdy"))
+    no_day = c.is_null()
+    year = pl.when(year_first).then(a).when(no_day).then(b).otherwise(c)
+    month = pl.when(year_first).then(b).when(no_day | month_first).then(a).otherwise(b)
+    day = pl.when(no_day).then(pl.lit("1")).when(year_first).then(c).when(month_first).then(b)
+    short = year.str.contains(r"^\d\d$") & ~no_day
+    century = pl.when(year < str(_CENTURY_TURN)).then(pl.lit("20")).otherwise(pl.lit("19"))
+    year = (
+        pl.when(short)
+        .then(century + year)
+        .when(year.str.contains(r"^(1[6-9]|2\d|99)\d\d$"))
+        .then(year)
+    )
+    month = month.str.head(3).replace(_MONTHS, [str(number) for number in range(1, 13)])
+    # 1.2.10 is a version, and 2024.1 a number.
+    is_other = (pl.col("gap") == ".") & (
+        no_day | (short & (a.str.len_chars() + b.str.len_chars() < 4))
+    )
+    joined = pl.when(~is_other).then(pl.concat_str(year, month, day.otherwise(a), separator="-"))
+    return joined.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
+
+
+def _time_of_day() -> pl.Expr:
+    """The time since midnight, in UTC if a zone is given."""
+    hour, minute, second, zone, zone_minute = (
+        pl.col(part).cast(pl.Float64).fill_null(0)
+        for part in ("hour", "minute", "second", "zone", "zone_minute")
+    )
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    offset = (60 * zone + zone_minute) * (1 - 2 * pl.col("east").eq_missing("-"))
+    seconds = pl.when(hour <= 24).then(60 * (60 * hour + minute - offset) + second)
+    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+
+
+def may_hold_dates(text: pl.Series) -> bool:
+    """A quick look at some cells, which spares a column of names the whole search."""
+    some = text.gather_every(max(len(text) // 100, 1)).str.to_lowercase()
+    return some.str.contains(rf"[0-9]{_GAP}[0-9]|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]").any()
+
+
+def shown_order(cells: Iterable[str]) -> str | None:
+    """Return the order of day and month that the dates of a sample agree on, if they show one."""
+    shown = set()
+    for cell in cells:
+        if parts := re.match(r"(\d\d?)[-/](\d\d?)[-/]\d{4}\b", cell):
+            shown.add((int(parts[1]) > 12, int(parts[2]) > 12))
+    orders = {"dmy": (True, False) in shown, "mdy": (False, True) in shown}
+    return max(orders, key=orders.__getitem__) if sum(orders.values()) == 1 else None

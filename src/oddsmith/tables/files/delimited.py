@@ -1,0 +1,186 @@
+"""CSV and its kin, read block by block: plain numbers natively, and the rest as text."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from oddsmith.tables.files.cells import is_mark
+from oddsmith.tables.files.clutter import data_rows, may_be_footer
+from oddsmith.tables.files.dates import shown_order
+from oddsmith.tables.files.inference import note_missing
+from oddsmith.tables.files.layout import find_layout
+from oddsmith.tables.files.local import LocalFile
+from oddsmith.tables.files.notes import Notes
+from oddsmith.tables.files.numbers import CODE, cast_plain, shown_decimal
+from oddsmith.tables.files.options import ReadOptions
+from oddsmith.tables.files.records import Records, split_records
+from oddsmith.tables.files.separators import detect_separator
+from oddsmith.tables.files.source import Chunk, Request, Source, Style
+
+_SAMPLE_ROWS = 200
+
+
+class DelimitedSource(Source):
+    """A text file of rows. `head` is its first lines."""
+
+    hand_typed = True
+
+    def __init__(self, file: LocalFile, head: bytes, options: ReadOptions) -> None:
+        self.name, self.file, self.options = file.name, file, options
+        wanted = _SAMPLE_ROWS + (options.header_line or 0)
+        self.separator = options.separator or detect_separator(_first_lines(head, wanted))
+        records = next(split_records(iter([(_first_lines(head, wanted), True)]), self.separator))
+        self._rows = [(int(line), records.cells(i)) for i, line in enumerate(records.lines)]
+        self._layout_notes = Notes()
+        self.layout = find_layout(self._rows, self.name, self.place, options, self._layout_notes)
+        self.columns, self.advice = list(self.layout.columns), self.layout.advice
+        if len(self.columns) == 1 and not options.separator:
+            self.advice += " If the file has several columns, pass --separator."
+        self.sample = [[row[i] for row in self.layout.sample] for i in range(self.layout.width)]
+        self.style = self._style()
+
+    def _style(self) -> Style:
+        shown = shown_decimal(self.sample)
+        doubt = self.separator == ";" or shown == ","
+        if self.separator == ",":
+            shown = None if shown == "," else "."  # "1,2" may be a list: judge it by its column
+        order = shown_order(
+            cell for cells in self.sample if cells and _is_dated(cells) for cell in cells
+        )
+        return Style(self.options.decimal or shown, order, doubt)
+
+    def place(self, position: int) -> str:
+        return f"line {position}"
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        request.notes.extend(self._layout_notes)
+        parser = _Parser(self, request)
+        blocks = self.file.text_blocks(self.options.encoding, request.notes)
+        for records in split_records(blocks, self.separator):
+            if len(records := records.from_line(self.layout.first_line)):
+                yield parser.parse(records)
+
+
+def _is_dated(cells: list[str]) -> bool:
+    return any(cell.count("/") == 2 or cell.count("-") == 2 for cell in cells[:5])
+
+
+def _first_lines(head: bytes, count: int) -> bytes:
+    """Return so many lines, and a few more if they end within quotes."""
+    lines = head.split(b"\n", count + 50)[:-1]
+    open_quotes = np.cumsum([line.count(b'"') for line in lines]) % 2
+    closed = np.flatnonzero(open_quotes[count - 1 :] == 0)
+    return b"\n".join(lines[: count + (closed[0] if len(closed) else 0)]) + b"\n"
+
+
+class _Parser:
+    """Parses the blocks of one pass, and learns from each how to parse the next."""
+
+    def __init__(self, source: DelimitedSource, request: Request) -> None:
+        self.source, self.notes, self.layout = source, request.notes, source.layout
+        style = source.style
+        self.decimal = style.decimal or (None if style.may_group_by_points else ".")
+        # Polars knows the columns by position, so that no name can confuse it.
+        self.names = {f"column_{self.layout.columns[name]}": name for name in request.columns}
+        self.text_schema = {f"column_{i}": pl.String() for i in range(self.layout.width)}
+        self.numeric: dict[str, pl.DataType] = {}
+        self.marks: dict[str, str] = {}
+        self.least: dict[str, int] = {}
+        for key, name in self.names.items():
+            if name not in request.as_text:
+                self._plan(key, source.sample[self.layout.columns[name]])
+
+    def _plan(self, key: str, sample: list[str]) -> None:
+        """Choose a native type for a column whose first cells are plain numbers."""
+        missing_values = self.source.options.missing_values
+        cells = [cell for cell in sample if not is_mark(cell, missing_values)]
+        joined, mark = "\n".join(cells) + "\n", re.escape(self.decimal or "")
+        if not cells or re.search(CODE, joined, re.MULTILINE):
+            return
+        if re.fullmatch(r"([+-]?[0-9]+\n)+", joined):
+            self.numeric[key] = pl.Int64()
+            # Among numbers of one length, a smaller one may have had a leading zero.
+            if len(set(map(len, cells))) == 1 and len(cells[0]) > 2 and cells[0].isdigit():
+                self.least[key] = 10 ** (len(cells[0]) - 1)
+        elif mark and re.fullmatch(rf"([+-]?[0-9]*+{mark}?[0-9]*+([eE][+-]?[0-9]+)?\n)+", joined):
+            self.numeric[key] = pl.Float64()
+
+    def parse(self, records: Records) -> Chunk:
+        regular = (records.widths == self.layout.width).all()
+        if regular and not (records.last and may_be_footer(records.cells(len(records) - 1))):
+            with suppress(pl.exceptions.ComputeError):
+                if (frame := self._parse_natively(records)) is not None:
+                    return Chunk(frame.rename(self.names), pl.Series(records.lines))
+        return self._parse_as_text(records)
+
+    def _scan(self, records: Records, native: bool) -> pl.LazyFrame:
+        return pl.scan_csv(
+            records.text,
+            has_header=False,
+            separator=records.separator,
+            schema=self.text_schema | self.numeric if native else self.text_schema,
+            null_values=self.marks if native and self.marks else None,
+            decimal_comma=native and self.decimal == ",",
+            truncate_ragged_lines=True,
+            extra_columns="ignore",
+            missing_columns="insert",
+        )
+
+    def _parse_natively(self, records: Records) -> pl.DataFrame | None:
+        """The quick way. Returns None, or raises, if the block holds anything unusual."""
+        if self.decimal == "," and b"." in records.text:
+            return None  # Polars would take a thousands point for a decimal one.
+        frame = self._scan(records, native=True).select(*self.names).collect()
+        if any((frame[key] < least).any() for key, least in self.least.items()):
+            return None
+        if not self.numeric or all(frame[key].has_nulls() for key in self.numeric):
+            # No number shows that each row is data, rather than blank or another header.
+            words = [pl.col(key).str.strip_chars() for key in self.names if key not in self.numeric]
+            names = ["", *self.layout.header]
+            unsure = [word.is_in(names).fill_null(True) for word in words]
+            unsure += [pl.col(key).is_null() for key in self.numeric]
+            if frame.select(pl.all_horizontal(unsure).any()).item():
+                return None
+        return frame
+
+    def _parse_as_text(self, records: Records) -> Chunk:
+        grid, lines = self._scan(records, native=False).collect(), pl.Series(records.lines)
+        keep = data_rows(grid, lines, self.layout, records.last, self.source.place, self.notes)
+        frame = grid.select(*self.names).filter(keep)
+        frame = frame.with_columns(self._cast(frame[key]) for key in list(self.numeric))
+        faults = self._check_widths(records, keep.arg_true().to_numpy())
+        return Chunk(frame.rename(self.names), lines.filter(keep), faults)
+
+    def _cast(self, text: pl.Series) -> pl.Series:
+        key = text.name
+        plain = cast_plain(text, self.decimal, self.source.options.missing_values)
+        if plain is None:
+            for plan in (self.numeric, self.marks, self.least):
+                plan.pop(key, None)
+            return text
+        values, found = plain
+        note_missing(self.notes, self.names[key], found)
+        if found:
+            self.marks[key] = found[0]
+        if values.dtype.is_float():
+            self.numeric[key] = values.dtype
+        if key in self.least and (values < self.least[key]).any():
+            del self.least[key]
+        return values
+
+    def _check_widths(self, records: Records, kept: np.ndarray) -> dict[int, str]:
+        """Note the short rows. Return the rows that have more cells than there are columns."""
+        widths, width, faults = records.widths[kept], self.layout.width, {}
+        short = widths <= max(self.layout.columns.values())
+        if records.separator != " " and len(lines := records.lines[kept[short]]):
+            sentence = "Rows with too few cells were taken to lack the last ones: {}."
+            self.notes.add(sentence, *map(self.source.place, lines[:6]), unlisted=len(lines[6:]))
+            short[:] = False
+        # Between spaces, an empty cell leaves no trace of which column it was in.
+        for row in np.flatnonzero(short | (widths > width)).tolist():
+            if short[row] or "".join(records.cells(kept[row])[width:]).strip():
+                faults[row] = f"has {widths[row]} cells, but the table has {width} columns"
+        return faults

@@ -1,0 +1,181 @@
+"""Tables in memory: pandas, Polars, Arrow, or plain lists. They are taken as they are."""
+
+import datetime
+import numbers
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.files.notes import quoted
+from oddsmith.tables.files.source import BATCH_ROWS, Chunk, Request, Source, numbered
+
+
+class LazySource(Source):
+    """Anything that Polars can scan. `levels` gives the declared order of dictionary columns."""
+
+    name = "the table"
+
+    def __init__(self, frame: pl.LazyFrame | pl.DataFrame) -> None:
+        self._frame = frame
+        self.columns = frame.collect_schema().names()
+        self._levels: dict[str, list[str]] = {}
+
+    def declare_levels(self, arrow_table: Any) -> None:
+        """Take from Arrow the order of categories, which Polars does not keep."""
+        by_pandas_or_r = not {b"pandas", b"r"}.isdisjoint(arrow_table.schema.metadata or ())
+        schema, ordered = self._frame.collect_schema(), set()
+        for field, column in zip(arrow_table.schema, arrow_table.columns, strict=True):
+            if schema[field.name] == pl.Categorical and (field.type.ordered or by_pandas_or_r):
+                levels = (
+                    level for chunk in column.chunks for level in chunk.dictionary.to_pylist()
+                )
+                self._levels[field.name] = list(dict.fromkeys(levels))
+                ordered |= {field.name} if field.type.ordered else set()
+        self.ordered = ordered
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        wanted = pl.selectors.by_name(request.columns)
+        if isinstance(self._frame, pl.DataFrame):
+            frame = self._frame[list(request.columns)]
+        elif request.whole:
+            frame = self._frame.select(wanted).collect()
+        else:
+            return numbered(self._frame.select(wanted).collect_batches(chunk_size=BATCH_ROWS))
+        if request.whole:
+            declared = (name for name in request.columns if name in self._levels)
+            return numbered(iter([frame.with_columns(self._as_enum(frame[n]) for n in declared)]))
+        return numbered(frame.iter_slices(BATCH_ROWS))
+
+    def _as_enum(self, column: pl.Series) -> pl.Series:
+        later = column.drop_nulls().unique().cast(pl.String).sort()
+        return column.cast(pl.Enum(list(dict.fromkeys([*self._levels[column.name], *later]))))
+
+
+class PandasSource(Source):
+    """Converted column by column, so that only the wanted ones cost time, and without PyArrow."""
+
+    name = "the table"
+
+    def __init__(self, frame: Any) -> None:
+        self._frame = frame
+        self.columns = [str(name) for name in frame.columns]
+        self._counts = Counter(self.columns)
+        self._positions = {name: position for position, name in enumerate(self.columns)}
+        self.ordered = {str(n) for n, t in frame.dtypes.items() if getattr(t, "ordered", False)}
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        for name in (name for name in request.columns if self._counts[name] > 1):
+            raise OddsmithError(f"The table has several columns named {quoted(name)}. Rename them.")
+        columns = {name: self._frame.iloc[:, self._positions[name]] for name in request.columns}
+        rows = len(self._frame)
+        step = max(rows, 1) if request.whole else BATCH_ROWS
+        return numbered(
+            pl.DataFrame(
+                [_from_pandas(n, c.iloc[start : start + step]) for n, c in columns.items()]
+            )
+            for start in range(0, rows, step)
+        )
+
+    def place(self, position: int) -> str:
+        return f"row {position} (index {self._frame.index[position - 1]})"
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    dtype = column.dtype
+    if getattr(dtype, "tz", None) is not None:
+        return _from_pandas(name, column.dt.tz_convert(None))
+    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
+        values = column.to_numpy()
+        if dtype.kind in "mM":
+            values = values.astype(f"{dtype.kind}8[us]")
+        return pl.Series(name, values)
+    if hasattr(dtype, "categories"):
+        labels = _labels(dtype.categories.tolist())
+        codes, values = column.cat.codes.to_numpy(), pl.Series(name, labels, pl.Enum(labels))
+    elif hasattr(dtype, "pyarrow_dtype") or getattr(dtype, "storage", None) == "pyarrow":
+        return pl.Series(name, column.array.__arrow_array__())
+    else:
+        try:
+            codes, distinct = column.factorize()
+        except TypeError:  # cells that are lists or dictionaries
+            return pl.Series(name, column.tolist(), dtype=pl.Object)
+        values = series_of(name, distinct.tolist())
+    return values.extend_constant(None, 1).gather(np.where(codes < 0, len(values), codes))
+
+
+def _labels(values: list[Any]) -> list[str]:
+    spelt = [_spell(value) for value in values]
+    return spelt if len(set(spelt)) == len(spelt) else [repr(value) for value in values]
+
+
+def _spell(value: Any) -> str:
+    """Spell a value as Polars does, so that a label is the same from a frame and from a file."""
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def series_of(name: str, values: list[Any]) -> pl.Series:
+    """Make a column of Python objects. If they are of several kinds, it is text."""
+    values = [v.item() if isinstance(v, np.generic) else v for v in values]
+    values = [None if isinstance(v, float) and v != v else v for v in values]
+    kinds = {type(value) for value in values} - {type(None)}
+    if any(issubclass(kind, list | dict | bytes) for kind in kinds):
+        return pl.Series(name, values, dtype=pl.Object)
+    for family in (numbers.Number, datetime.date, datetime.time, datetime.timedelta):
+        if complex not in kinds and all(issubclass(kind, family) for kind in kinds):
+            return pl.Series(name, values, strict=False)
+    return pl.Series(name, [None if v is None else _spell(v) for v in values], dtype=pl.String)
+
+
+def library_of(data: Any) -> str:
+    """Name the library that a frame, or the class that it extends, comes from."""
+    homes = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    return next((name for name in ("pandas", "pyarrow") if name in homes), "polars")
+
+
+def frame_source(data: Any) -> Source:
+    if isinstance(data, pl.DataFrame | pl.LazyFrame):
+        return LazySource(data)
+    if library_of(data) == "pandas" and hasattr(data, "columns"):
+        return PandasSource(data)
+    if isinstance(data, Mapping):
+        lists = {
+            key: [cells] if np.ndim(cells) == 0 else list(cells) for key, cells in data.items()
+        }
+        if len(set(map(len, lists.values()))) > 1:
+            raise OddsmithError("The table's columns differ in length.")
+        return LazySource(pl.DataFrame([series_of(str(k), cells) for k, cells in lists.items()]))
+    if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
+        return LazySource(frame_of_rows(data))
+    if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
+        source = LazySource(pl.DataFrame(data))
+        if library_of(data) == "pyarrow" and hasattr(data, "to_batches"):
+            source.declare_levels(data)
+        return source
+    raise OddsmithError(
+        "The data must be a pandas, Polars or Arrow table, a path or a list of paths, not "
+        f"{type(data).__name__}. For arrays, use oddsmith.LogisticRegression."
+    )
+
+
+def frame_of_rows(rows: Any) -> pl.DataFrame:
+    keys = dict.fromkeys(key for row in rows for key in row)
+    return pl.DataFrame([series_of(str(key), [row.get(key) for row in rows]) for key in keys])
+
+
+def to_library(result: pl.DataFrame, like: Any, by_row: bool) -> Any:
+    """Convert a result to the library of the frame `like`."""
+    library = library_of(like)
+    if library == "polars":
+        return result
+    if library == "pyarrow":
+        return result.to_arrow()
+    import pandas as pd
+
+    columns = {column.name: column.to_numpy(writable=True) for column in result}
+    return pd.DataFrame(columns, index=like.index if by_row else None)

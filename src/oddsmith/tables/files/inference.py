@@ -1,0 +1,248 @@
+"""From a column as the source holds it to numbers, booleans, times or labels."""
+
+import shlex
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks
+from oddsmith.tables.files.dates import ORDER_NAMES, may_hold_dates, parse_dates
+from oddsmith.tables.files.labels import label_marks, merge_spellings
+from oddsmith.tables.files.notes import Notes, listing, quoted
+from oddsmith.tables.files.numbers import CODE, cast_plain, parse_numbers
+from oddsmith.tables.files.options import ReadOptions
+from oddsmith.tables.files.source import Style
+from oddsmith.tables.files.table import ColumnType
+
+Typed = tuple[pl.Series, ColumnType]
+_FEW_VALUES = 10  # so few different numbers make sound categories
+_MANY_VALUES = 20
+_BIN = r"(?i)^([<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus|(-|to) ?\d+)|more)$"
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of the table around a column."""
+
+    options: ReadOptions
+    style: Style
+    hand_typed: bool
+    notes: Notes
+    place: Callable[[int], str]
+
+
+def note_missing(notes: Notes, column: str, found: Iterable[str]) -> None:
+    for mark in sorted(filter(None, found)):
+        notes.add(f"{quoted(mark)} was read as missing in {{}}.", quoted(column))
+
+
+def undecided_number(column: str, where: str, cell: str) -> OddsmithError:
+    return OddsmithError(
+        f"Column {quoted(column)} has {quoted(cell)} on {where}, which could have a decimal mark or "
+        "a thousands separator. Name the decimal mark: --decimal . or --decimal ,"
+    )
+
+
+def undecided_date(column: str, where: str, cell: str) -> OddsmithError:
+    return OddsmithError(
+        f"Column {quoted(column)} has {quoted(cell)} on {where}, and no date in it shows which part "
+        "is the day. Pass --date-order dmy, mdy or ymd."
+    )
+
+
+def plain_values(column: pl.Series, missing_values: Iterable[str], notes: Notes) -> pl.Series:
+    """Bring a column that is not text to a type that a model can use, with missing as null."""
+    dtype = column.dtype
+    if isinstance(dtype, pl.Datetime) and dtype.time_zone:
+        return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype == pl.Duration:
+        notes.add("Durations were read as days: {}.", quoted(column.name))
+        return column.dt.total_microseconds() / 86_400e6
+    if dtype == pl.Time:
+        notes.add("Times of day were read as hours: {}.", quoted(column.name))
+        return column.cast(pl.Int64) / 3_600e9
+    if dtype.is_decimal() or dtype in (pl.Null, pl.Float16):
+        column = column.cast(pl.Float64)
+    # A sum is the quickest way to learn that there is no NaN.
+    if column.dtype.is_float() and (total := column.sum()) != total:
+        column = column.fill_nan(None)
+    for mark in missing_values if column.dtype.is_numeric() else ():
+        with suppress(ValueError):
+            if (found := column == float(mark.replace(",", "."))).any():
+                column = column.set(found.fill_null(False), None)
+                note_missing(notes, column.name, [mark])
+    return column
+
+
+class TextColumn:
+    """A column of text. Each different cell is judged once, however many rows hold it."""
+
+    def __init__(self, column: pl.Series, context: Context) -> None:
+        self.column, self.context, self.name = column, context, quoted(column.name)
+        self.options, self.notes = context.options, context.notes
+        self.cells = column.alias("raw").drop_nulls().value_counts()
+        self.cells = self.cells.with_columns(text=clean(self.cells["raw"]))
+        self.cells = self.cells.with_columns(
+            mark=marks(self.cells["text"], self.options.missing_values)
+        )
+        self.filled = self.cells.filter(~pl.col("mark"))
+
+    def infer(self) -> Typed:
+        """Read the column as what its cells are. Raises if that is in doubt."""
+        text = self.filled["text"]
+        if not self.context.hand_typed:
+            return self._dates() or self._numbers_held_as_text() or self.as_labels()
+        if text.is_empty() and not self.options.exact_levels:
+            return self._spread(pl.Series(dtype=pl.Float64)), ColumnType("number")
+        lower = text.str.to_lowercase()
+        if lower.is_in(["true", "false"]).all() and not self.options.exact_levels:
+            return self._spread(lower == "true"), ColumnType("boolean")
+        if self._holds_codes():
+            self.notes.add("Codes such as 007 were kept as labels (see --numbers): {}.", self.name)
+            return self.as_labels()
+        return self._dates() or self._numbers() or self.as_labels()
+
+    def _holds_codes(self) -> bool:
+        text = self.filled["text"]
+        return text.str.contains(CODE).any() and not text.str.contains(r"\d[.,]\d+$").any()
+
+    def _numbers_held_as_text(self) -> Typed | None:
+        """In a frame, numbers are text on purpose, unless a blank or a word forced them to be."""
+        numbers = self.filled["text"].cast(pl.Float64, strict=False).count()
+        if numbers <= _MANY_VALUES or self._holds_codes():
+            return None
+        if numbers == self.cells.height:
+            self.notes.add(
+                "Numbers stored as text were kept as labels (see --numbers): {}.", self.name
+            )
+            return None
+        if typed := self._numbers():
+            self.notes.add("Text was read as numbers: {}.", self.name)
+        return typed
+
+    def as_numbers(self) -> Typed:
+        """Read the numbers, and every other cell as missing."""
+        typed = self._numbers(forced=True)
+        assert typed is not None
+        return typed
+
+    def _numbers(self, forced: bool = False) -> Typed | None:
+        text, style = self.filled["text"], self.context.style
+        decimal = self.options.decimal or style.decimal
+        if plain := cast_plain(text, decimal, ()):
+            return self._spread(plain[0]), ColumnType("number", convention=decimal)
+        if not forced and not text.str.contains(r"^\W*(\w{1,3}\W*)?\d").any():
+            return None
+        numbers = parse_numbers(text, style, self.options.decimal)
+        strays = self.filled.filter(numbers.values.is_null())
+        if forced and strays.height:
+            item = f"{self.name} ({strays['count'].sum():,}, such as {self._first(strays)[1]!r})"
+            self.notes.add("Cells that are not numbers were read as missing: {}.", item)
+        elif not forced and not self._accept(strays, "numbers"):
+            return None
+        if numbers.undecided.any():
+            raise undecided_number(
+                self.column.name, *self._first(self.filled.filter(numbers.undecided))
+            )
+        if numbers.unit:
+            self.notes.add(f"The unit {quoted(numbers.unit)} was dropped in {{}}.", self.name)
+        if numbers.decimal == "," and style.decimal != ",":
+            self.notes.add("Commas were read as decimal marks in {}.", self.name)
+        elif numbers.decimal == "." and text.str.contains(r"\d,\d{3}").any():
+            self.notes.add("Commas were read as thousands separators in {}.", self.name)
+        kind = ColumnType("number", convention=numbers.decimal, unit=numbers.unit)
+        return self._spread(numbers.values), kind
+
+    def _dates(self) -> Typed | None:
+        if not may_hold_dates(self.filled["text"]):
+            return None
+        dates = parse_dates(
+            self.filled["text"], self.options.date_order, self.context.style.date_order
+        )
+        strays = self.filled.filter(dates.values.is_null())
+        # 2011-12 is a month, unless 2012-13 shows it to be a season.
+        seasons = not dates.has_days and strays["text"].str.contains(r"^\d+\W\d+$").any()
+        if seasons or not self._accept(strays, "dates"):
+            return None
+        if dates.undecided.any():
+            raise undecided_date(
+                self.column.name, *self._first(self.filled.filter(dates.undecided))
+            )
+        if dates.order:
+            self.notes.add(f"Dates were read {ORDER_NAMES[dates.order]} in {{}}.", self.name)
+        days = dates.values.dt.date()
+        values = days if (days == dates.values).all() else dates.values
+        return self._spread(values), ColumnType("time", convention=dates.order)
+
+    def _accept(self, strays: pl.DataFrame, what: str) -> bool:
+        """Say whether the column holds values, given the cells that are not. A few are an error."""
+        words, values = strays.height, self.filled.height - strays.height
+        if not (words and values):
+            return values > 0
+        share = strays["count"].sum() / self.filled["count"].sum()
+        mostly_values = (share <= 0.1 and (values > 1 or words == 1)) or (
+            words <= 3 and values >= words and (share <= 0.5 or values > _MANY_VALUES)
+        )
+        are_levels = values <= _FEW_VALUES and (
+            strays["text"].str.contains(_BIN).all() or (share > 0.1 and strays["count"].sum() >= 5)
+        )
+        if mostly_values and not are_levels:
+            raise self._stray_error(strays, what)
+        if share <= 0.5:
+            where, cell = self._first(strays)
+            item = f"{self.name} ({quoted(cell)} on {where})"
+            self.notes.add(f"Columns that mix {what} and words were read as labels: {{}}.", item)
+        return False
+
+    def _stray_error(self, strays: pl.DataFrame, what: str) -> OddsmithError:
+        where, cell = self._first(strays)
+        column = shlex.quote(self.column.name) if self.column.name.isprintable() else self.name
+        others = sorted(set(strays["text"]) - {cell})
+        also = f" (and other cells have {listing(map(quoted, others))})" if others else ""
+        every = f" (or --numbers {column}, for all of them)" if others and what == "numbers" else ""
+        return OddsmithError(
+            f"Column {self.name} holds {what}, but {where} has {quoted(cell)}{also}. Correct it, or "
+            f"pass --missing-values {quoted(cell)}{every}. If the column holds labels, pass "
+            f"--categories {column}."
+        )
+
+    def _first(self, cells: pl.DataFrame) -> tuple[str, str]:
+        """Return the place and the text of the first row that has one of these cells."""
+        row = self.column.is_in(cells["raw"].implode()).arg_true()[0]
+        return self.context.place(row), clean(self.column[row : row + 1])[0]
+
+    def _spread(self, values: pl.Series) -> pl.Series:
+        """Give each row the value of its cell."""
+        note_missing(self.notes, self.column.name, set(self.cells.filter("mark")["text"]))
+        if values.is_empty():
+            return pl.repeat(None, len(self.column), dtype=values.dtype, eager=True)
+        return self.column.replace_strict(self.filled["raw"], values, default=None)
+
+    def as_labels(self) -> Typed:
+        """Read the cells as labels: tidied and merged in a typed file, else as they are."""
+        tidy, exact = self.context.hand_typed, self.options.exact_levels
+        raw, labels = self.cells["raw"], self.cells["text" if tidy else "raw"]
+        missing = [*self.options.missing_values, *([""] if tidy else [])]
+        if tidy and not exact and labels.is_in(list(LABEL_MARKS)).any():
+            missing += label_marks(labels)
+            if "NA" in labels and "NA" not in missing:
+                sentence = "'NA' is a code in {}. If it means missing, pass --missing-values NA."
+                self.notes.add(sentence, self.name)
+        absent = labels.is_in(pl.Series(missing, dtype=pl.String).implode())
+        note_missing(self.notes, self.column.name, set(labels.filter(absent)))
+        merged = None if exact else {}
+        if tidy and not exact:
+            merged = merge_spellings(labels.filter(~absent), self.cells["count"].filter(~absent))
+        if merged:
+            pairs = (f"{quoted(old)} as {quoted(new)}" for old, new in sorted(merged.items()))
+            self.notes.add(f"Spellings were merged in {self.name}: {{}}.", *pairs)
+            labels = labels.replace(merged)
+        labels = labels.set(absent, None)
+        changed = raw.ne_missing(labels)
+        old, new = raw.filter(changed), labels.filter(changed)
+        spellings = dict(sorted(pair for pair in zip(old, new, strict=True) if pair[1] is not None))
+        column = self.column.replace(old, new) if changed.any() else self.column
+        return column, ColumnType("text", spellings, fold_case=merged is not None)

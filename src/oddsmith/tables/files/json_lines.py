@@ -1,0 +1,71 @@
+"""JSON Lines, or one JSON array of objects."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.files.conforming import as_text
+from oddsmith.tables.files.frames import frame_of_rows
+from oddsmith.tables.files.local import LocalFile
+from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.options import ReadOptions
+from oddsmith.tables.files.source import Chunk, Request, Source, Style
+
+
+class JsonSource(Source):
+    """Its columns are the keys that occur in its first block. Text is tidied as in a CSV file."""
+
+    hand_typed = True
+    style = Style(".")
+
+    def __init__(self, file: LocalFile, head: bytes, options: ReadOptions) -> None:
+        self.name, self._file, self._encoding = file.name, file, options.encoding
+        self._is_array = head.lstrip().startswith(b"[")
+        self.columns = next(self._parse(Notes())).frame.columns
+
+    def place(self, position: int) -> str:
+        return f"{'record' if self._is_array else 'line'} {position}"
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        for chunk in self._parse(request.notes):
+            absent = pl.repeat(None, chunk.frame.height, eager=True)
+            columns = [chunk.frame.get_column(n, default=absent).alias(n) for n in request.columns]
+            columns = [
+                as_text(c) if c.name in request.as_text and not c.dtype.is_nested() else c
+                for c in columns
+            ]
+            yield Chunk(pl.DataFrame(columns), chunk.positions)
+
+    def _parse(self, notes: Notes) -> Iterator[Chunk]:
+        blocks = (block for block, _ in self._file.text_blocks(self._encoding, notes))
+        if self._is_array:
+            frame = frame_of_rows(self._decode(b"".join(blocks), 1, list))
+            yield Chunk(frame, range(1, frame.height + 1))
+            return
+        start = 1
+        for block in blocks:
+            lines = dict(enumerate(block.split(b"\n")[:-1], start))
+            start += len(lines)
+            lines = {n: line for n, line in lines.items() if line.strip()}
+            try:
+                frame = pl.read_ndjson(block, infer_schema_length=None)
+            except pl.exceptions.PolarsError:
+                # Slower, but it knows NaN and keys of mixed types, and it finds the faulty line.
+                frame = frame_of_rows([self._decode(line, n, dict) for n, line in lines.items()])
+            yield Chunk(frame, pl.Series(list(lines), dtype=pl.Int64))
+
+    def _decode(self, text: bytes, line: int, expected: type) -> Any:
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            line += getattr(error, "lineno", 1) - 1
+            reason = getattr(error, "msg", str(error))
+            raise OddsmithError(
+                f"Line {line} of {self.name} is not JSON: {quoted(reason)}."
+            ) from None
+        if not all(isinstance(row, dict) for row in (value if expected is list else [value])):
+            raise OddsmithError(f"Each row of {self.name} must be a JSON object (see line {line}).")
+        return value

@@ -1,0 +1,84 @@
+"""Stata and SPSS files, whose numbers may stand for labels."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.files.conforming import as_text
+from oddsmith.tables.files.local import LocalFile
+from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.options import ReadOptions
+from oddsmith.tables.files.source import BATCH_ROWS, Chunk, Request, Source, numbered
+
+
+class LabelledSource(Source):
+    """`form` is "stata" or "spss", which are also the names of the extras that read them."""
+
+    def __init__(self, file: LocalFile, form: str, options: ReadOptions) -> None:
+        try:
+            import pyreadstat
+        except ImportError:
+            raise OddsmithError(
+                f"Reading {file.name} needs the package pyreadstat. Install it with "
+                f'pip install pyreadstat, or with pip install ".[{form}]" in a clone of oddsmith.'
+            ) from None
+        self.name, self._file, self._encoding = file.name, file, options.encoding
+        self._library, self._form = pyreadstat, form
+        _, meta = self._read(metadataonly=True, user_missing=True)
+        self.columns, self._declared_missing = meta.column_names, meta.missing_ranges
+        self.value_labels = {
+            name: {code: label for code, label in labels.items() if not isinstance(code, str)}
+            for name, labels in meta.variable_value_labels.items()
+        }
+
+    def _read(self, **arguments: Any) -> tuple[pl.DataFrame, Any]:
+        library, path = self._library, str(self._file.plain_path())
+        read = library.read_dta if self._form == "stata" else library.read_sav
+        try:
+            frame, meta = read(path, encoding=self._encoding, output_format="dict", **arguments)
+        except (library.ReadstatError, library.PyreadstatError, UnicodeError) as error:
+            raise self._file.damaged(error) from error
+        return pl.DataFrame(frame, strict=False), meta
+
+    def chunks(self, request: Request) -> Iterator[Chunk]:
+        for name in (name for name in request.columns if name in self._declared_missing):
+            request.notes.add(
+                "Codes that the file declares missing were read so in {}.", quoted(name)
+            )
+        return numbered(self._frames(list(request.columns), 0 if request.whole else BATCH_ROWS))
+
+    def _frames(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
+        for offset in count(0, rows):
+            frame, _ = self._read(usecols=columns, row_offset=offset, row_limit=rows)
+            # These formats write missing text as an empty string.
+            yield frame[columns].with_columns(pl.col(pl.String).replace("", None))
+            if not rows or frame.height < rows:
+                return
+
+
+def label_codes(column: pl.Series, labels: Mapping[float, str]) -> pl.Series:
+    """Replace codes by their labels, in the order of the codes. A code without one is its own."""
+    codes = pl.Series([*labels, *column.drop_nulls().unique()], dtype=pl.Float64).unique().sort()
+    uses = Counter(labels.values())
+    levels = []
+    for code, spelt in zip(codes, as_text(codes), strict=True):
+        label = labels.get(code) or spelt
+        levels.append(f"{label} ({spelt})" if uses[label] > (code in labels) else label)
+    return column.cast(pl.Float64).replace_strict(codes, levels, return_dtype=pl.Enum(levels))
+
+
+def is_categorical(column: pl.Series, labels: Mapping[float, str], notes: Notes) -> bool:
+    """Codes are categories if all have labels. Ages with a label for 99 are still ages."""
+    present = column.drop_nulls().unique().sort()
+    named = [code for code in present if code in labels]
+    if 0 < len(named) < len(present):
+        notes.add(
+            f"Only some values of {quoted(column.name)} have labels, so it was read as numbers "
+            "(see --missing-values and --categories): {}.",
+            *(f"{code:g} is {quoted(labels[code])}" for code in named),
+        )
+    return 0 < len(named) == len(present)

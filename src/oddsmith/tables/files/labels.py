@@ -1,0 +1,51 @@
+"""Labels as people type them: which are marks for missing, and which are one label spelt twice."""
+
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+from oddsmith.tables.files.cells import LABEL_MARKS
+
+_TYPOGRAPHY = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", strict=True))
+
+
+def label_marks(labels: pl.Series) -> Collection[str]:
+    """Return the marks that mean missing in a column with these labels."""
+    others = labels.filter(~labels.is_in(["", *LABEL_MARKS]))
+    real = set()
+    # Namibia or North America, among other codes. Not among genotypes, or YES and NO.
+    codes = others.filter(~others.str.contains("^([ACGT]{2}|YES|NO|OK)$"))
+    if others.str.contains("^[A-Z]{2,5}$").all() and codes.str.contains("^..$|^(EMEA|APAC)$").any():
+        real.add("NA")
+    if others.str.contains(r"^(\++|±)$").any():
+        real.update(["-", "--"])
+    return LABEL_MARKS - real
+
+
+def label_key(labels: pl.Series) -> pl.Series:
+    """Return what the spellings of one label have in common."""
+    plain = labels.str.normalize("NFKC").str.replace_many(_TYPOGRAPHY)
+    return plain.str.to_uppercase().str.replace(r"(\w)\.$", "$1")
+
+
+def merge_spellings(labels: pl.Series, counts: pl.Series) -> dict[str, str] | None:
+    """Map each rarer spelling of a label to its commonest. None if letter case carries meaning."""
+    tally = pl.DataFrame({"label": labels, "count": counts}).group_by("label").sum()
+    tally = tally.with_columns(key=label_key(tally["label"]))
+    twins = tally.filter(pl.col("key").is_duplicated())
+    if twins.is_empty():
+        return {}
+    twins = twins.sort("count", "label", descending=[True, False])
+    groups = twins.group_by("key", maintain_order=True).agg("label")["label"].to_list()
+    if tally["key"].n_unique() == 1 or any(map(_is_case_coded, groups)):
+        return None
+    return {spelling: group[0] for group in groups for spelling in group[1:]}
+
+
+def _is_case_coded(spellings: list[str]) -> bool:
+    """Whether these are genotypes (Aa), or identifiers with letters of either case (xQ3b, Xq3B)."""
+    plain = [spelling.rstrip(".") for spelling in spellings]
+    unusual = {s for s in plain if s not in (s.lower(), s.upper(), s.capitalize(), s.title())}
+    genotype = any(re.fullmatch(r"(?i:(?:([a-z])\1)+)", s) and not s.isupper() for s in plain)
+    return genotype or len(unusual) > 1

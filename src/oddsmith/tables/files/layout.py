@@ -1,0 +1,181 @@
+"""Where a table starts among the first rows of a file or sheet, and what its columns are called."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.files.cells import is_mark, looks_like_value
+from oddsmith.tables.files.names import column_names
+from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.numbers import UNIT_NAMES
+from oddsmith.tables.files.options import ReadOptions
+
+Row = list[str]
+RULE = r"[-=:+| ]{3,}"  # a line drawn under a header
+_UNIT = re.compile(rf"[(\[].*[)\]]|[^\w?]+|{UNIT_NAMES}|\w+/\w+|years?|days?|units?", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a table that people laid out."""
+
+    header: Row  # as written; blanks if there is none
+    columns: dict[str, int]  # each column's position in a row
+    first_line: int  # where the data starts
+    sample: list[Row]  # the first data rows, trimmed and all of one width
+    advice: str  # for a column that is not found
+
+    @property
+    def width(self) -> int:
+        return len(self.header)
+
+
+class _Body:
+    """What the rows safely below any title are like."""
+
+    def __init__(self, rows: Sequence[Row], missing_values: Collection[str]) -> None:
+        self.missing_values = missing_values
+        typical = sorted(map(_filled, rows))[len(rows) * 3 // 4]
+        full = [row for row in rows if 2 * _filled(row) > typical]
+        self.rows = full[max(len(full) // 4, 1) :] or full
+        columns = list(zip(*self.rows, strict=True))
+        self.solid = [i for i, cells in enumerate(columns) if 2 * _filled(cells) >= len(cells)]
+        self.numeric = [i for i, cells in enumerate(columns) if self._holds_values(cells)]
+        wordy = set(self.solid).difference(self.numeric)
+        self.labels = {i: Counter(row[i] for row in full) for i in wordy}
+
+    def _holds_values(self, cells: Sequence[str]) -> bool:
+        values = sum(map(looks_like_value, cells))
+        return values > 0 and 2 * values >= sum(not is_mark(c, self.missing_values) for c in cells)
+
+    def spans(self, row: Row) -> bool:
+        """Whether a row is as wide as the table, as a title is not."""
+        if row[0].startswith("#") and _filled(row) < len(self.solid) or row[0].endswith(":"):
+            return _filled(row) >= max(len(self.solid), 3)
+        # An index column often has no name.
+        filled = sum(bool(row[i]) or i == 0 for i in self.solid)
+        return 2 * filled > len(self.solid) and (_filled(row) > 1 or len(self.solid) <= 2)
+
+    def words(self, row: Row) -> int:
+        """How many different words a row has where the others have numbers."""
+        cells = {row[i] for i in self.numeric if not is_mark(row[i], self.missing_values)}
+        return sum(not looks_like_value(cell) for cell in cells)
+
+    def recurring(self, row: Row) -> int:
+        """How many of a row's labels other rows have too."""
+        return sum(bool(row[i]) and seen[row[i]] > 1 for i, seen in self.labels.items())
+
+    def has_values(self, row: Row) -> bool:
+        return any(looks_like_value(row[i]) for i in self.numeric)
+
+    def is_header(self, row: Row) -> bool:
+        if words := self.words(row):
+            return 2 * words >= len(self.numeric) or not self.recurring(row)
+        if not self.has_values(row):
+            return 2 * self.recurring(row) <= len(self.labels) and bool(self.labels)
+        # Its names are numbers: years, wavelengths, or the positions that pandas writes.
+        names = [row[i] for i in self.numeric if row[i]]
+        if len(names) > 2 and re.fullmatch(r"0|(19|20)\d\d", names[0]):
+            start = int(names[0])
+            if names == [str(start + step) for step in range(len(names))]:
+                return True
+        has_classes = any(10 * len(seen) <= seen.total() for seen in self.labels.values())
+        return has_classes and not self.recurring(row) and len(set(names)) == len(names)
+
+    def describes_columns(self, row: Row) -> bool:
+        """Whether a row below the header holds units or descriptions."""
+        if self.has_values(row) or self.recurring(row) or not self.words(row):
+            return False
+        in_words = self.words(row) > 2 and len(self.rows) > 3
+        return in_words or all(_UNIT.fullmatch(cell) for cell in row if cell)
+
+
+def find_layout(
+    head: Sequence[tuple[int, Row]],
+    name: str,
+    place: Callable[[int], str],
+    options: ReadOptions,
+    notes: Notes,
+) -> Layout:
+    """Find the header and the first data row among a table's first rows, given with their lines."""
+    trimmed = {line: [cell.strip() for cell in cells] for line, cells in head}
+    trimmed = {line: cells for line, cells in trimmed.items() if _has_content(cells)}
+    if not trimmed:
+        raise OddsmithError(f"{name} is empty.")
+    widest = max(map(len, trimmed.values()))
+    rows = {line: cells + [""] * (widest - len(cells)) for line, cells in trimmed.items()}
+    from_header = [row for line, row in rows.items() if line >= (options.header_line or 0)]
+    if options.header_line and options.header_line not in rows:
+        raise OddsmithError(f"{name} has no names on {place(options.header_line)} (--header-line).")
+    body = _Body(from_header, options.missing_values)
+
+    start = options.header_line or _first_line(rows, body)
+    has_header = body.is_header(rows[start]) if options.header_line is None else options.header_line
+    data = [line for line in rows if line > start or (line == start and not has_header)]
+    while has_header and len(data) > 1 and body.describes_columns(rows[data[0]]):
+        notes.add("Skipped units or descriptions below the header: {}.", place(data.pop(0)))
+    if above := [line for line in rows if line < start]:
+        title = quoted(next(filter(None, rows[above[0]])))
+        notes.add(f"The table starts on {place(start)}; what is above it ({title}) was skipped.")
+
+    usual = Counter(len(trimmed[line]) for line in data or [start]).most_common(1)[0][0]
+    header = _header(trimmed[start], usual, [rows[line] for line in data]) if has_header else []
+    width = len(header) or max(usual, len(trimmed[start]))
+    sample = [rows[line][:width] for line in data]
+    header = header or [""] * width
+    used = [i for i in range(width) if header[i] or any(row[i] for row in sample)]
+    names = column_names(header, notes)
+    advice = ""
+    if has_header:
+        for position in (i for i in used if not header[i]):
+            notes.add("Columns without a name are called by their position: {}.", names[position])
+    else:
+        used = list(range(used[0], used[-1] + 1))
+        advice = (
+            f"No header was read, so the columns are called {names[used[0]]} to "
+            f"{names[used[-1]]}. If {place(start)} holds their names, pass --header-line {start}."
+        )
+        notes.add(advice if options.header_line is None else advice.partition(" If ")[0])
+    first_line = data[0] if data and (len(used) > 1 or not has_header) else start + 1
+    return Layout(header, {names[i]: i for i in used}, first_line, sample, advice)
+
+
+def _first_line(rows: dict[int, Row], body: _Body) -> int:
+    """Return the line of the header or, if there is none, of the first data row."""
+    wide = [line for line, row in rows.items() if body.spans(row)] or list(rows)
+    # Export details or a row of group names can be as wide as the table, but name fewer columns.
+    best, plain_rows = wide[0], 0
+    for line in wide[1:]:
+        row, words = rows[line], body.words(rows[line])
+        names_more = (words, _filled(row)) > (body.words(rows[best]), _filled(rows[best]))
+        if names_more and 2 * words > len(body.numeric) and not body.describes_columns(row):
+            best = best if body.recurring(row) or body.has_values(row) else line
+        elif names_more and words == len(body.numeric) > 0 and line - 1 not in rows:
+            best = line
+        plain_rows += not words and _filled(row) >= len(body.solid)
+        if plain_rows > 2:
+            break
+    return best
+
+
+def _header(cells: Row, usual_width: int, sample: list[Row]) -> Row:
+    """Line the header up with the rows below it."""
+    if cells[0] == "#" and len(cells) == usual_width + 1:  # "# a b c", as NumPy writes it
+        return cells[1:]
+    cells = [cells[0].removeprefix("# "), *cells[1:]]
+    if len(cells) == usual_width - 1 and all(row[usual_width - 1] for row in sample):
+        row_names = {row[0] for row in sample}
+        if len(row_names) == len(sample):  # R leaves the column of row names out of the header
+            return ["", *cells]
+    return cells + [""] * (usual_width - len(cells))
+
+
+def _has_content(cells: Row) -> bool:
+    drawn = all(re.fullmatch(RULE, cell) for cell in cells if cell)
+    return not drawn and not re.match(r"```|sep=.?$", cells[0], re.IGNORECASE)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(map(bool, cells))

@@ -1,0 +1,138 @@
+"""A file's bytes: uncompressed, readable more than once, and turned into lines of UTF-8."""
+
+import bz2
+import codecs
+import gzip
+import lzma
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from io import BufferedIOBase
+from pathlib import Path
+from typing import IO, Any
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.files.notes import Notes, listing, quoted
+
+BLOCK_BYTES = 1 << 23
+_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91A": bz2.open, b"\xfd7zXZ\0": lzma.open}
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
+
+
+class LocalFile:
+    """A file on disk. Standard input and pipes, which can be read but once, are copied to one."""
+
+    def __init__(self, path: str) -> None:
+        self.name = "standard input" if path == "-" else path
+        self.suffixes = [suffix.lower() for suffix in Path(path).suffixes]
+        self._path = Path(path)
+        if path == "-":
+            self._spool(sys.stdin.buffer)
+        elif not self._path.is_file():
+            with self._path.open("rb") as pipe:
+                self._spool(pipe)
+
+    def _spool(self, stream: IO[bytes] | BufferedIOBase) -> None:
+        folder = tempfile.mkdtemp(prefix="oddsmith-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._path = Path(folder, "input")
+        with self._path.open("wb") as copy:
+            shutil.copyfileobj(stream, copy)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        """Open the contents, through gzip, bzip2, xz or a zip archive of one file."""
+        try:
+            with ExitStack() as stack:
+                stream: IO[bytes] = stack.enter_context(self._path.open("rb"))
+                magic = stream.read(6)
+                stream.seek(0)
+                for start, opener in _OPENERS.items():
+                    if magic.startswith(start):
+                        stream = stack.enter_context(opener(stream))
+                if self.suffixes[-1:] == [".zip"] and magic.startswith(b"PK\3\4"):
+                    archive = stack.enter_context(zipfile.ZipFile(stream))
+                    stream = stack.enter_context(archive.open(self._only_member(archive)))
+                yield stream
+        except _DAMAGE as error:
+            raise self.damaged(error) from error
+
+    def _only_member(self, archive: zipfile.ZipFile) -> str:
+        names = [name for name in archive.namelist() if not re.search(r"^__MACOSX|/$", name)]
+        if len(names) != 1:
+            raise OddsmithError(
+                f"{self.name} holds {len(names)} files ({listing(map(quoted, names))}). "
+                "Unpack it, and name the table."
+            )
+        return names[0]
+
+    def plain_path(self) -> Path:
+        """Return a path to the uncompressed contents, for a library that opens files itself."""
+        with self.open() as stream:
+            if getattr(stream, "raw", None) is None:
+                self._spool(stream)
+                self.suffixes = self.suffixes[:-1]
+        return self._path
+
+    def damaged(self, error: BaseException) -> OddsmithError:
+        reason = str(error).partition("\n")[0]
+        return OddsmithError(f"{self.name} cannot be read, and may be damaged: {quoted(reason)}.")
+
+    def text_blocks(
+        self, encoding: str | None, notes: Notes, size: int | None = None
+    ) -> Iterator[tuple[bytes, bool]]:
+        """Yield whole lines of UTF-8 that end in a line feed, and whether they are the last."""
+        decoder, rest = None, b""
+        for raw, last in self._blocks(size or BLOCK_BYTES):
+            # ASCII is UTF-8 already: the encoding matters only from the first other byte.
+            if decoder is None and (encoding or not raw.isascii() or b"\0" in raw[:64]):
+                encoding = encoding or self._detect_encoding(raw, notes)
+                decoder = codecs.getincrementaldecoder(encoding)()
+            try:
+                raw = decoder.decode(raw, last).replace("\ufeff", "").encode() if decoder else raw
+            except UnicodeError as error:
+                raise OddsmithError(
+                    f"{self.name} is not all {encoding} text. Name its encoding with --encoding, "
+                    "or save it again as UTF-8."
+                ) from error
+            if last:
+                yield _line_feeds(b"".join([rest, raw.rstrip(b"\r\n\x1a\0"), b"\n"])), True
+            elif end := (raw.rfind(b"\n") + 1 or raw.rfind(b"\r", 0, -1) + 1):
+                yield _line_feeds(b"".join([rest, memoryview(raw)[:end]])), False
+                rest = raw[end:]
+            else:
+                rest += raw
+
+    def _blocks(self, size: int) -> Iterator[tuple[bytes, bool]]:
+        # The last block is never a sliver, so that a table's footer lies within it.
+        with self.open() as stream:
+            block = stream.read(size)
+            while len(ahead := stream.read(size)) == size:
+                yield block, False
+                block = ahead
+            yield block + ahead, True
+
+    def _detect_encoding(self, raw: bytes, notes: Notes) -> str:
+        import chardet
+
+        first = re.search(rb"[^\x01-\x7f]", raw)
+        sample = raw[raw.rfind(b"\n", 0, first.start() if first else 0) + 1 :]
+        encoding = chardet.detect(sample, prefer_superset=True)["encoding"]
+        if encoding is None:
+            raise OddsmithError(
+                f"{self.name} is not text, nor a Parquet, Arrow, Excel, Stata or SPSS file. "
+                "If it is text, name its encoding with --encoding."
+            )
+        if not encoding.lower().startswith("utf"):
+            notes.add(f"The text was read as {encoding}; if it looks wrong, pass --encoding.")
+        return encoding
+
+
+def _line_feeds(block: bytes) -> bytes:
+    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block

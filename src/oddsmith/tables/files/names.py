@@ -1,0 +1,56 @@
+"""Column names: made from a header, and found from what a user typed."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.files.notes import Notes, listing, quoted
+
+
+def column_names(header: Sequence[str], notes: Notes) -> list[str]:
+    """Trim the names, and give each blank or repeated one a name of its own."""
+    given = [" ".join(unicodedata.normalize("NFC", cell).split()) for cell in header]
+    taken, names = set(given), dict[str, None]()
+    for position, name in enumerate(given, 1):
+        if not name or name in names:
+            name = f"{name or 'column'}_{position}"
+            while name in taken:
+                name += "_"
+            taken.add(name)
+        names[name] = None
+    for old, new in zip(given, names, strict=True):
+        if old and old != new:
+            notes.add("Repeated column names were given their position: {}.", quoted(new))
+    return list(names)
+
+
+class Names:
+    """Finds a table's columns, whatever the letter case, spaces and underscores of the name."""
+
+    def __init__(self, columns: Sequence[str], table: str, advice: str = "") -> None:
+        self._columns, self._table, self._advice = dict.fromkeys(columns), table, advice
+        self._by_key: dict[str, list[str]] = {}
+        for column in columns:
+            self._by_key.setdefault(_key(column), []).append(column)
+
+    def matches(self, name: str) -> list[str]:
+        return [name] if name in self._columns else self._by_key.get(_key(name), [])
+
+    def find(self, name: str) -> str:
+        matches = self.matches(name)
+        if len(matches) == 1:
+            return matches[0]
+        close = difflib.get_close_matches(_key(name), self._by_key, n=1)
+        if nearest := matches or (self._by_key[close[0]] if close else []):
+            hint = f"Did you mean {' or '.join(map(quoted, nearest))}?"
+        else:
+            hint = f"Its columns are {listing(map(quoted, self._columns))}."
+        raise OddsmithError(
+            f"There is no column {quoted(name)} in {self._table}. {hint} {self._advice}".strip()
+        )
+
+
+def _key(name: str) -> str:
+    return re.sub(r"[\s_]+", "", unicodedata.normalize("NFKC", name).casefold())
