@@ -7,6 +7,11 @@ from oddsmith.errors import AliasWarning, OddsmithError, SeparationError, Separa
 
 # Loaded on first use, so that the command starts without Numba or scikit-learn.
 _HOMES: dict[str, str] = {
+    "FirthLogisticRegression": "oddsmith.estimators",
+    "LogisticRegression": "oddsmith.estimators",
+    "LogisticRegressionCV": "oddsmith.estimators",
+    "OrdinalLogisticRegression": "oddsmith.estimators",
+    "logistic_path": "oddsmith.estimators",
     "Fit": "oddsmith.fitting.results",
     "Model": "oddsmith.fitting.results",
     "fit": "oddsmith.fitting.api",
@@ -15,13 +20,18 @@ _HOMES: dict[str, str] = {
 
 __all__ = [
     "AliasWarning",
+    "FirthLogisticRegression",
     "Fit",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "Model",
     "OddsmithError",
+    "OrdinalLogisticRegression",
     "SeparationError",
     "SeparationWarning",
     "fit",
     "load",
+    "logistic_path",
 ]
 
 

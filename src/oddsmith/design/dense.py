@@ -1,0 +1,39 @@
+"""A dense matrix whose rows are contiguous."""
+
+import numpy as np
+
+from oddsmith.arrays import Array, frozen
+from oddsmith.design.base import Design
+from oddsmith.kernels.products import MOST_ROWS
+from oddsmith.kernels.storage import Rows
+
+_ALL = frozen(np.empty(0, np.int64))
+_CACHED_BYTES = 32_000
+
+
+class DenseDesign(Design):
+    def __init__(self, matrix: Array, subset: Array = _ALL) -> None:
+        self._matrix, self._subset = matrix, subset
+        self.n_rows = len(subset) or len(matrix)
+        self.n_columns = self.n_dense = matrix.shape[1]
+        self.dtype = matrix.dtype
+        # Kernels need only the address and the type, and one layout means one compilation.
+        corner = matrix[0] if matrix.size else np.empty(0, matrix.dtype)
+        self.storage = Rows(frozen(corner), matrix.strides[0], subset)
+
+    def rows(self, chosen: slice | Array) -> Design:
+        if isinstance(chosen, slice) and not self._subset.size:
+            return DenseDesign(self._matrix[chosen])
+        subset = self._subset[chosen] if self._subset.size else np.array(chosen, np.int64)
+        return DenseDesign(self._matrix if subset.size else self._matrix[:0], frozen(subset))
+
+    def columns(self, chosen: Array) -> Design:
+        if self._subset.size:
+            return DenseDesign(np.ascontiguousarray(self._matrix[np.ix_(self._subset, chosen)]))
+        return DenseDesign(self._matrix.take(chosen, axis=1))
+
+    def _batch(self, width: int) -> int:
+        if width > 1:
+            return 128 if self.dtype == np.float32 or self.n_columns < 200 else 64
+        fitting = _CACHED_BYTES // max(1, self.n_columns * self.dtype.itemsize)
+        return min(MOST_ROWS, max(32, fitting // 32 * 32))

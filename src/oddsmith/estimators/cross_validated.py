@@ -1,0 +1,301 @@
+"""The drop-in for scikit-learn's LogisticRegressionCV."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+from sklearn import get_config
+from sklearn.metrics import get_scorer
+from sklearn.utils import _safe_indexing
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.estimators.arguments import effective_l1_ratio, make_penalty
+from oddsmith.estimators.base import Training, UnorderedModel
+from oddsmith.estimators.folds import make_folds, score_fold
+from oddsmith.estimators.logistic import LogisticRegression
+from oddsmith.progress import progress_bar
+from oddsmith.solve import Penalty, Solution, Status, best_penalty, cross_validate, solve
+from oddsmith.solve.paths import Fold, HeldOut
+from oddsmith.sources import MemorySource
+
+
+class _Grid(NamedTuple):
+    """Results by fold, C and l1_ratio. NaN marks a fold that could not be fitted."""
+
+    scores: Floats
+    parameters: Floats  # each with the shape of the problem's
+    iterations: Array
+
+
+class LogisticRegressionCV(UnorderedModel):
+    """`LogisticRegression` with `C` and `l1_ratio` chosen by cross-validation.
+
+    Parameters
+    ----------
+    Cs : int or array-like, default=10
+        The values to try, or how many to take from 1e-4 to 1e4.
+    l1_ratios : array-like, default=(0.0,)
+    cv : int, splitter or iterable of (train, test), optional
+        By default five stratified folds, which keep groups together if `fit` is given any.
+    scoring : str or callable, optional
+        What to maximise. By default, the negated log loss.
+    refit : bool, default=True
+        Fit all rows at the best values. Otherwise average the best fit of each fold.
+    one_standard_error : bool, default=False
+        Take the smallest `C` whose score is within one standard error of the best.
+    use_legacy_attributes : bool, default=True
+        Which of scikit-learn 1.9's two layouts the attributes below have.
+    penalty, fit_intercept, tol, max_iter, class_weight, verbose, penalty_factor, bounds
+        As in `LogisticRegression`.
+    solver, dual, intercept_scaling, random_state, n_jobs
+        Accepted as in scikit-learn. They never change the answer.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_
+        As in `LogisticRegression`.
+    Cs_, l1_ratios_ : ndarray
+        The values that were tried.
+    C_, l1_ratio_ : float
+        The values that were chosen. In the legacy layout, arrays with one for each row of `coef_`.
+    scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
+    coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, len(coef_), n_features + 1)
+        The intercept comes last. In the legacy layout, `scores_` and `coefs_paths_` are dicts by
+        class, and the axes start (n_folds, n_Cs, n_l1_ratios), the third only if `l1_ratios` is given.
+    """
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = 10,
+        l1_ratios: Any = (0.0,),
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "deprecated",
+        scoring: Any = None,
+        solver: str = "lbfgs",
+        tol: float = 1e-4,
+        max_iter: int = 100,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool = True,
+        one_standard_error: bool = False,
+        penalty_factor: Any = None,
+        bounds: Any = None,
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+        self.one_standard_error = one_standard_error
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> Self:
+        """Cross-validate, and fit the model.
+
+        The arguments are those of `LogisticRegression.fit`, and ``groups=`` for the splitter.
+        With scikit-learn's metadata routing, any others go to the splitter and the scorer.
+        """
+        training = self._read(X, y, sample_weight, offset)
+        self.Cs_ = (
+            np.logspace(-4, 4, self.Cs) if np.ndim(self.Cs) == 0 else np.array(self.Cs, np.float64)
+        )
+        ratios = (0.0,) if self.l1_ratios is None else self.l1_ratios
+        self.l1_ratios_ = np.array(
+            [effective_l1_ratio(self.penalty, ratio) for ratio in ratios], np.float64
+        )
+        width = training.problem.shape[1]
+        penalty = make_penalty(
+            1.0, 0.0, self.penalty_factor, self.bounds, self.n_features_in_, width
+        )
+        for_splitter, for_scorer = self._route(sample_weight, params)
+        labels = self.classes_[training.rows.outcome]
+        folds = make_folds(self.cv, X, labels, training.rows.outcome, for_splitter)
+        grid = self._search(training, penalty, folds, X, labels, for_scorer)
+        self._adopt(training, self._choose(training, penalty, grid))
+        self._publish(grid, training.problem.lead)
+        return self
+
+    def _route(
+        self, sample_weight: Any, params: dict[str, Any], method: str = "fit"
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments for the splitter, and those for the scorer."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(self, method, sample_weight=sample_weight, **params)
+            return routed.splitter.get("split", {}), routed.scorer.score
+        if extra := set(params) - {"groups"}:
+            raise OddsmithError(
+                f"Passing {sorted(extra)} to {method} is only supported if enable_metadata_routing=True. "
+                "Set it with sklearn.set_config."
+            )
+        return params, {} if sample_weight is None else {"sample_weight": sample_weight}
+
+    def _search(
+        self,
+        training: Training,
+        penalty: Penalty,
+        folds: list[Fold],
+        X: Any,
+        labels: Array,
+        for_scorer: dict[str, Any],
+    ) -> _Grid:
+        problem, order = training.problem, np.argsort(self.Cs_, kind="stable")
+        shape = len(folds), len(self.Cs_), len(self.l1_ratios_)
+        grid = _Grid(
+            np.full(shape, np.nan),
+            np.full((*shape, *problem.shape), np.nan),
+            np.zeros(shape, np.int32),
+        )
+        penalties = [
+            replace(penalty, C=C, l1_ratio=ratio)
+            for ratio in self.l1_ratios_
+            for C in self.Cs_[order]
+        ]
+        judged = problem.on(MemorySource(training.rows))
+        with (
+            self._solving(training, quiet=True) as options,
+            progress_bar("Cross-validating", self.verbose) as show,
+        ):
+            for held in cross_validate(problem, penalties, folds, options, judged):
+                ratio, rank = divmod(held.penalty, len(order))
+                place = held.fold, order[rank], ratio
+                grid.parameters[place] = held.solution.parameters(problem.lead)
+                grid.iterations[place] = held.solution.iterations
+                if self.scoring in (None, "neg_log_loss"):
+                    grid.scores[place] = -held.loss
+                else:
+                    grid.scores[place] = self._score(
+                        held, training, X, labels, folds[held.fold][1], for_scorer
+                    )
+                if held.solution.status in (Status.ITERATION_LIMIT, Status.STALLED):
+                    self._warn_about(held.solution)
+                show((held.fold + (held.penalty + 1) / len(penalties)) / len(folds))
+        return grid
+
+    def _score(
+        self,
+        held: HeldOut,
+        training: Training,
+        X: Any,
+        labels: Array,
+        rows: Array,
+        arguments: dict[str, Any],
+    ) -> float:
+        offset = training.rows.offset[rows] if training.rows.offset.size else None
+        model = _FoldModel.like(
+            self, held.solution.coefficients.T, held.solution.intercepts[0], offset
+        )
+        X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
+        return score_fold(
+            get_scorer(self.scoring), model, _safe_indexing(X, rows), labels, rows, arguments
+        )
+
+    def _choose(self, training: Training, penalty: Penalty, grid: _Grid) -> Solution:
+        order = np.argsort(self.Cs_, kind="stable")
+        ranked = grid.scores[:, order].reshape(len(grid.scores), -1)
+        rank, ratio = divmod(best_penalty(ranked), len(self.l1_ratios_))
+        if self.one_standard_error:
+            rank = best_penalty(grid.scores[:, order, ratio], one_standard_error=True)
+        folds = np.flatnonzero(~np.isnan(ranked).all(axis=1))
+        if not (self.refit or self.one_standard_error):
+            rank, ratio = np.divmod(np.nanargmax(ranked[folds], axis=1), len(self.l1_ratios_))
+        self.C_: Any = float(np.mean(self.Cs_[order[rank]]))
+        self.l1_ratio_: Any = float(np.mean(self.l1_ratios_[ratio]))
+        mean, lead = grid.parameters[folds, order[rank], ratio].mean(axis=0), training.problem.lead
+        if not self.refit:
+            return Solution(mean[:1] * lead, mean[lead:], np.nan, Status.CONVERGED, 0)
+        with self._solving(training) as options:
+            return solve(
+                training.problem,
+                replace(penalty, C=self.C_, l1_ratio=self.l1_ratio_),
+                options,
+                mean,
+            )
+
+    def _publish(self, grid: _Grid, lead: int) -> None:
+        paths = np.roll(grid.parameters, -lead, axis=3).swapaxes(3, 4)
+        self.coefs_paths_: Any
+        self.scores_: Any
+        if not self.use_legacy_attributes:
+            self.scores_, self.coefs_paths_ = grid.scores.swapaxes(1, 2), paths.swapaxes(1, 2)
+            self.n_iter_ = grid.iterations.swapaxes(1, 2)
+            return
+        by_ratio = np.s_[:, :, 0] if _is_default(self.l1_ratios) else np.s_[:, :, :]
+        classes = self.classes_[-len(self.coef_) :]
+        self.scores_ = {label: grid.scores[by_ratio].copy() for label in classes}
+        self.coefs_paths_ = {label: paths[by_ratio][..., k, :] for k, label in enumerate(classes)}
+        self.n_iter_ = grid.iterations[by_ratio][None]
+        self.C_, self.l1_ratio_ = (
+            np.full(len(classes), self.C_),
+            np.full(len(classes), self.l1_ratio_),
+        )
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
+    ) -> float:
+        """The value of `scoring` or, without one, the accuracy."""
+        if self.scoring is None and not params:
+            return super().score(X, y, sample_weight, offset)
+        arguments = self._route(sample_weight, params, "score")[1]
+        model = (
+            self if offset is None else _FoldModel.like(self, self.coef_, self.intercept_, offset)
+        )
+        return float(get_scorer(self.scoring or "accuracy")(model, X, y, **arguments))
+
+    def get_metadata_routing(self) -> Any:
+        """Where arguments of `fit` and `score` go, under scikit-learn's metadata routing."""
+        router = MetadataRouter(owner=self).add_self_request(self)
+        router.add(
+            splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
+        )
+        both = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        return router.add(scorer=get_scorer(self.scoring or "accuracy"), method_mapping=both)
+
+
+def _is_default(l1_ratios: Any) -> bool:
+    """scikit-learn leaves out the axis for `l1_ratios` unless they were given."""
+    return l1_ratios is None or repr(l1_ratios) == "(0.0,)"
+
+
+class _FoldModel(LogisticRegression):
+    """A fitted model to hand to a scorer, which has no way to pass an offset."""
+
+    offset: Any
+
+    @classmethod
+    def like(
+        cls, fitted: UnorderedModel, coef: Array, intercept: Array, offset: Any
+    ) -> "_FoldModel":
+        model = cls()
+        for name in ("classes_", "n_features_in_", "feature_names_in_"):
+            if hasattr(fitted, name):
+                setattr(model, name, getattr(fitted, name))
+        model.coef_, model.intercept_, model.offset = coef, intercept, offset
+        return model
+
+    def _products(self, X: Any, offset: Any) -> Floats:
+        return super()._products(X, self.offset)

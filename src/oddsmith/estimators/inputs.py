@@ -1,0 +1,113 @@
+"""From what users pass as X, weights and offsets to checked arrays."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from sklearn.utils.validation import validate_data
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.design import Design, as_design, table_design
+from oddsmith.errors import OddsmithError
+
+# Below this, one copy of a frame is quicker than a look at each column.
+_LONG_FRAME = 20_000
+
+
+def read_design(estimator: Any, X: Any, fitting: bool) -> Design:
+    """Also sets or checks the estimator's `n_features_in_` and `feature_names_in_`.
+
+    NaN and infinity are left for the first pass over the data to find.
+    """
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        if fitting:
+            vars(estimator).pop("feature_names_in_", None)
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == estimator.n_features_in_ and not hasattr(estimator, "feature_names_in_"):
+            return as_design(X)
+    if np.ma.isMaskedArray(X):
+        X = X.astype(np.float64).filled(np.nan)
+    columns = _numeric_columns(X)
+    try:
+        if columns:
+            validate_data(estimator, X, reset=fitting, skip_check_array=True)
+            return table_design(columns, len(X))
+        checked = validate_data(
+            estimator, X, reset=fitting, accept_sparse="csr", ensure_all_finite=False
+        )
+    except ValueError as error:
+        raise OddsmithError(f"{_text_column(X)}{error}") from None
+    return as_design(checked)
+
+
+def _frame(X: Any) -> Any:
+    return nw.from_native(X, eager_only=True) if nw.dependencies.is_into_dataframe(X) else None
+
+
+def _numeric_columns(X: Any) -> list[Array]:
+    """The columns of a long frame of float64 and integers, which need not be copied together."""
+    frame = _frame(X) if len(getattr(X, "shape", ())) == 2 and X.shape[0] >= _LONG_FRAME else None
+    if frame is None or nw.Float64 not in frame.schema.dtypes():
+        return []
+    if not all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
+        return []
+    columns = [column.to_numpy() for column in frame.iter_columns()]
+    return (
+        columns
+        if all(column.dtype.kind in "fiu" and column.flags.c_contiguous for column in columns)
+        else []
+    )
+
+
+def _text_column(X: Any) -> str:
+    frame = _frame(X)
+    for name, dtype in frame.schema.items() if frame is not None else ():
+        if dtype in (nw.String, nw.Categorical, nw.Enum):
+            return f"Column {name!r} holds text. Encode it as numbers, or use oddsmith.fit, which does. "
+    return ""
+
+
+def read_weight(sample_weight: Any, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weight = _by_row("sample_weight", sample_weight, (n_rows,))
+    if weight.min() < 0:
+        row = int(np.argmax(weight < 0))
+        raise OddsmithError(
+            f"Negative values in sample_weight: {weight[row]} at row {row} (counting from 0). "
+            "A weight says how often a row counts, so give 0 or more."
+        )
+    if not weight.any():
+        raise OddsmithError(
+            "Every sample_weight is zero. Give at least one row of each class a weight."
+        )
+    return weight
+
+
+def read_offset(offset: Any, n_rows: int, width: int) -> Floats | None:
+    """(rows, predictors). A multinomial model takes an offset for each class."""
+    if offset is None:
+        return None
+    flat = width == 1 and np.ndim(offset) < 2
+    return _by_row("offset", offset, (n_rows,) if flat else (n_rows, width)).reshape(n_rows, width)
+
+
+def _by_row(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
+    try:
+        values = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise OddsmithError(f"{name} must hold numbers only: {error}") from None
+    values = np.full(shape, values) if values.ndim == 0 else values
+    if values.shape != shape:
+        each = "each row of X" if len(shape) == 1 else "each row of X and each class"
+        raise OddsmithError(
+            f"{name}.shape == {values.shape}, expected {shape}: one value for {each}."
+        )
+    if not np.isfinite(values).all():
+        place = tuple(np.argwhere(~np.isfinite(values))[0])
+        what = "NaN" if np.isnan(values[place]) else "infinity"
+        raise OddsmithError(
+            f"Input {name} contains {what} at row {place[0]} (counting from 0). "
+            "Give a finite number there, or drop the row."
+        )
+    return values

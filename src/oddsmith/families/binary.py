@@ -1,0 +1,47 @@
+"""Two classes."""
+
+import numpy as np
+from scipy.special import expit, log_expit
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.families.base import Family, Gram, Margins
+from oddsmith.kernels.links import BinaryCurvature, BinaryLoss, Link
+from oddsmith.sources import Block
+
+_SIDES = np.array([-1.0, 1.0])
+
+
+class Binary(Family):
+    n_classes = 2
+
+    def probabilities(self, products: Floats, intercepts: Floats) -> Floats:
+        return np.asarray(expit((products + intercepts[0]) * _SIDES))
+
+    def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
+        return np.asarray(log_expit((products + intercepts[0]) * _SIDES))
+
+    def null_intercepts(self, totals: Floats) -> Floats:
+        return np.log(totals[1:, None] / totals[0])
+
+    def loss_link(self, block: Block, intercepts: Floats, memo: Floats) -> Link:
+        return BinaryLoss(block.outcome, memo)
+
+    def curvature_link(self, block: Block, change: Floats, memo: Floats) -> Link:
+        return BinaryCurvature(memo)
+
+    def row_curvature(self, block: Block, memo: Floats) -> Floats:
+        return np.asarray(memo[0])
+
+    def intercept_hessian(self, block: Block, memo: Floats) -> Floats:
+        return memo.sum(axis=1, keepdims=True)
+
+    def hessian_parts(
+        self, block: Block, memo: Floats, gram: Gram, centre: Floats, factors: Floats | float
+    ) -> tuple[Floats, ...]:
+        return (gram(memo[0] * factors),)
+
+    def hessian(self, *parts: Floats) -> Floats:
+        return parts[0]
+
+    def margins(self, outcome: Array) -> Margins:
+        return Margins(np.arange(len(outcome)), outcome - 1, -outcome, np.zeros_like(outcome))

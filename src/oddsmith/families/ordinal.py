@@ -1,0 +1,97 @@
+"""Ordered classes with proportional odds.
+
+With u and l the log-odds of reaching a row's class and of passing it, the row's probability is
+sigmoid(u) sigmoid(-l) (1 - exp(l - u)). The first two factors are binary likelihoods, and the third
+depends on the intercepts alone.
+"""
+
+import numpy as np
+from scipy.special import log_expit
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.families.base import NEVER, Family, Gram, Margins
+from oddsmith.kernels.links import Link, OrdinalCurvature, OrdinalLoss
+from oddsmith.sources import Block
+
+_CUTS_AT_ONCE = 16
+_SLIVER = 1e-11
+
+
+class Ordinal(Family):
+    memo_rows = 2
+
+    def __init__(self, n_classes: int) -> None:
+        self.n_classes, self.n_intercepts = n_classes, n_classes - 1
+
+    def probabilities(self, products: Floats, intercepts: Floats) -> Floats:
+        return np.exp(self.log_probabilities(products, intercepts))
+
+    def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
+        cuts = _between(np.inf, intercepts[:, 0], -np.inf)
+        reached, not_passed = log_expit(products + cuts[:-1]), log_expit(-products - cuts[1:])
+        return np.asarray(reached + not_passed + np.log(-np.expm1(np.diff(cuts))))
+
+    def null_intercepts(self, totals: Floats) -> Floats:
+        above = np.cumsum(totals[::-1])[::-1]
+        return np.asarray(np.log(above[1:] / np.cumsum(totals)[:-1])[:, None])
+
+    def loss_link(self, block: Block, intercepts: Floats, memo: Floats) -> Link:
+        cuts = _between(np.inf, intercepts[:, 0] - intercepts[0], -np.inf)
+        return OrdinalLoss(block.outcome, memo, cuts)
+
+    def curvature_link(self, block: Block, change: Floats, memo: Floats) -> Link:
+        return OrdinalCurvature(block.outcome, memo, _between(0.0, change[:, 0] - change[0], 0.0))
+
+    def intercept_terms(self, intercepts: Floats, totals: Floats) -> tuple[float, Floats, Floats]:
+        differences = -np.diff(np.eye(self.n_intercepts), axis=0)
+        gaps, inner = differences @ intercepts[:, 0], totals[1:-1]
+        if not (gaps > 0).all():
+            return np.inf, np.zeros_like(intercepts), np.zeros((len(intercepts), len(intercepts)))
+        share = -np.expm1(-gaps)
+        slopes = inner * np.exp(-gaps) / share
+        hessian = differences.T * (slopes / share) @ differences
+        return -float(inner @ np.log(share)), -(slopes @ differences)[:, None], hessian
+
+    def row_curvature(self, block: Block, memo: Floats) -> Floats:
+        return np.asarray(memo[0] + memo[1])
+
+    def intercept_hessian(self, block: Block, memo: Floats) -> Floats:
+        below, above = (np.bincount(block.outcome, side, self.n_classes) for side in memo)
+        return np.diag(below[1:] + above[:-1])
+
+    def hessian_parts(
+        self, block: Block, memo: Floats, gram: Gram, centre: Floats, factors: Floats | float
+    ) -> tuple[Floats, ...]:
+        memo = memo * factors
+        crossed = []
+        for start in range(0, self.n_intercepts, _CUTS_AT_ONCE):
+            cuts = np.arange(start, min(start + _CUTS_AT_ONCE, self.n_intercepts), dtype=np.int16)
+            at_cut = memo[0] * (block.outcome == cuts[:, None] + 1)
+            at_cut += memo[1] * (block.outcome == cuts[:, None])
+            crossed.append(block.design.transposed_product(at_cut))
+        corner = self.intercept_hessian(block, memo)
+        side = np.hstack(crossed) - np.outer(centre, corner.diagonal())
+        return corner, side, gram(memo[0] + memo[1])[1:, 1:]
+
+    def hessian(self, *parts: Floats) -> Floats:
+        corner, side, body = parts
+        return np.block([[corner, side.T], [side, body]])
+
+    def margins(self, outcome: Array) -> Margins:
+        rises, falls = np.flatnonzero(outcome > 0), np.flatnonzero(outcome < self.n_intercepts)
+        gaining = np.repeat([0, -1], [len(rises), len(falls)])
+        cut = np.concatenate((outcome[rises] - 1, outcome[falls]))
+        return Margins(np.concatenate((rises, falls)), gaining, -1 - gaining, cut)
+
+    def restricted(self, n_classes: int) -> Family:
+        return Ordinal(n_classes)
+
+    def widen(self, parameters: Floats, lead: int, present: Array) -> Floats:
+        fitted = parameters[: present.sum() - 1, 0]
+        cuts = _between(fitted[0] - NEVER, fitted, fitted[-1] + NEVER)[present.cumsum()[:-1]]
+        cuts -= _SLIVER * (~present).cumsum()[:-1]  # cuts must fall strictly
+        return np.concatenate((cuts[:, None], parameters[len(fitted) :]))
+
+
+def _between(first: float, values: Floats, last: float) -> Floats:
+    return np.concatenate(([first], values, [last]))

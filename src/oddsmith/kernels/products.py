@@ -1,0 +1,181 @@
+"""Three register-tiled matrix products, from which every pass over a design is made.
+
+The big operand is given as *lines*: runs of numbers that are each contiguous but may lie anywhere.
+They can be a matrix's rows, a subset of them, or the separate columns of a table, so nothing has
+to be copied or packed first. The last axis of every `out` must be contiguous.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from oddsmith.kernels.vectors import VECTOR_REGISTERS, Emitter, Strided, Value
+
+# The largest tile is 4 x 4 sums where there are 32 registers, else 4 x 2.
+_SPAN = VECTOR_REGISTERS // 8
+
+MOST_ROWS = 256
+COUNTING = np.arange(MOST_ROWS)
+
+
+class Lines(NamedTuple):
+    """Line `i` starts at the address `start + stride * places[i]`."""
+
+    start: int
+    stride: int
+    places: NDArray[Any]
+    like: NDArray[Any]  # an array of the lines' type
+    ahead: int  # bytes from here to what the next call will read
+
+
+class _Lines:
+    def __init__(self, emit: Emitter, kind: Any, value: Value) -> None:
+        self.emit = emit
+        start, stride, places, like, ahead = (
+            emit.builder.extract_value(value, field) for field in range(len(kind))
+        )
+        self.start, self.stride, self.ahead = start, stride, ahead
+        self.places, self.like = Strided(emit, kind[2], places), Strided(emit, kind[3], like)
+        # One prefetch a cache line is enough.
+        self.vectors_per_fetch = max(1, 64 // (emit.lanes * self.like.itemsize))
+
+    def address(self, line: Value, position: Value = 0) -> Value:
+        emit, places = self.emit, self.places
+        place = emit.scalar(emit.offset(places.start, (line, places.itemsize)), places.element)
+        place = emit.builder.zext(place, self.stride.type)
+        return emit.offset(self.start, (place, self.stride), (position, self.like.itemsize))
+
+    def load(self, start: Value, position: Value, mask: Value, prefetch: bool) -> Value:
+        address = self.emit.offset(start, (position, self.like.itemsize))
+        if prefetch:
+            self.emit.prefetch(self.emit.offset(address, (1, self.ahead)))
+        return self.emit.load(address, self.like.element, mask)
+
+
+def _product(generate: Callable[[Emitter, Strided, Strided, _Lines], None]) -> Any:
+    """Turn a code generator into `product(out, left, lines, precision)`."""
+
+    def declare(_: Any, out: Any, left: Any, lines: Any, precision: Any) -> Any:
+        def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            emit = Emitter(context, builder, precision.dtype)
+            arrays = Strided(emit, out, values[0]), Strided(emit, left, values[1])
+            generate(emit, *arrays, _Lines(emit, lines, values[2]))
+            return context.get_dummy_value()
+
+        return types.void(out, left, lines, precision), lower
+
+    declare.__name__, declare.__doc__ = generate.__name__, generate.__doc__
+    return intrinsic(declare)
+
+
+def _spans(emit: Emitter, length: Value, body: Callable[[Value, list[Value]], None]) -> None:
+    """Cover a line with runs of vectors. `body` gets a run's start and each vector's mask."""
+    builder = emit.builder
+    done = emit.tiles(length, [_SPAN * emit.lanes], lambda start, _: body(start, [None] * _SPAN))
+    for whole in range(_SPAN):
+        rest = emit.offset(length, (done, -1), (whole, -emit.lanes))
+        fits = builder.icmp_unsigned("<", emit.offset(rest, (1, -1)), rest.type(emit.lanes))
+        with builder.if_then(fits):
+            body(done, [None] * whole + [emit.first_lanes(rest)])
+
+
+@_product
+def add_dots(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
+    """out[a, b] += left[a, :] @ line[b]"""
+    length = left.shape[1]
+
+    def tile(a: Value, height: int, b: Value, width: int) -> None:
+        sums = [[emit.accumulator() for _ in range(width)] for _ in range(height)]
+        starts = [lines.address(emit.offset(b, (1, j))) for j in range(width)]
+
+        def step(position: Value, mask: Value) -> None:
+            right = [lines.load(start, position, mask, prefetch=True) for start in starts]
+            for i, row in enumerate(sums):
+                address = emit.offset(left.address(a), (i, left.strides[0]))
+                address = emit.offset(address, (position, left.itemsize))
+                factor = emit.load(address, left.element, mask)
+                for total, values in zip(row, right, strict=True):
+                    emit.multiply_add(total, factor, values)
+
+        done = emit.tiles(length, [emit.lanes], lambda position, _: step(position, None))
+        with emit.builder.if_then(emit.builder.icmp_signed("<", done, length)):
+            step(done, emit.first_lanes(emit.builder.sub(length, done)))
+        for i, row in enumerate(sums):
+            totals = emit.totals([emit.builder.load(total) for total in row])
+            emit.add_to(out.address(emit.offset(a, (1, i)), b), out.element, totals)
+
+    def strip(b: Value, width: int) -> None:
+        emit.tiles(out.shape[0], (4, 2, 1), lambda a, height: tile(a, height, b, width))
+
+    emit.tiles(out.shape[1], (_SPAN, 1), strip)
+
+
+@_product
+def add_combinations(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
+    """out[a, :] += sum over s of left[a, s] * line[s]"""
+
+    def tile(a: Value, height: int, start: Value, masks: list[Value]) -> None:
+        sums = [[emit.accumulator() for _ in masks] for _ in range(height)]
+        with emit.loop(0, left.shape[1]) as s:
+            line = lines.address(s, start)
+            right = [
+                lines.load(line, j * emit.lanes, mask, j % lines.vectors_per_fetch == 0)
+                for j, mask in enumerate(masks)
+            ]
+            for i, row in enumerate(sums):
+                factor = emit.broadcast(left.address(emit.offset(a, (1, i)), s), left.element)
+                for total, values in zip(row, right, strict=True):
+                    emit.multiply_add(total, factor, values)
+        for i, row in enumerate(sums):
+            corner = out.address(emit.offset(a, (1, i)), start)
+            for j, (total, mask) in enumerate(zip(row, masks, strict=True)):
+                address = emit.offset(corner, (j * emit.lanes, out.itemsize))
+                emit.add_to(address, out.element, emit.builder.load(total), mask)
+
+    def strip(start: Value, masks: list[Value]) -> None:
+        emit.tiles(out.shape[0], (4, 2, 1), lambda a, height: tile(a, height, start, masks))
+
+    _spans(emit, out.shape[1], strip)
+
+
+@_product
+def add_multiples(emit: Emitter, values: Strided, factors: Strided, lines: _Lines) -> None:
+    """line[s] += factors[s] * values"""
+
+    def strip(start: Value, masks: list[Value]) -> None:
+        positions = [emit.offset(start, (j, emit.lanes)) for j in range(len(masks))]
+        vectors = [
+            emit.load(values.address(position), values.element, mask)
+            for position, mask in zip(positions, masks, strict=True)
+        ]
+        with emit.loop(0, factors.shape[0]) as s:
+            factor = emit.broadcast(factors.address(s), factors.element)
+            for position, vector, mask in zip(positions, vectors, masks, strict=True):
+                product = emit.builder.fmul(factor, vector)
+                emit.add_to(lines.address(s, position), lines.like.element, product, mask)
+
+    _spans(emit, values.shape[0], strip)
+
+
+@intrinsic
+def address_of(_: Any, array: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.ptrtoint(data, context.get_value_type(types.int64))
+
+    return types.int64(array), lower
+
+
+@intrinsic
+def pointer_to(_: Any, address: Any, like: Any) -> Any:
+    """An address as a pointer, which kernels can index, to elements of `like`'s type."""
+    pointer = types.CPointer(like.dtype)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(pointer))
+
+    return pointer(address, like), lower

@@ -1,0 +1,76 @@
+"""The fused pass: predictors, link and gradient, a few cached rows at a time."""
+
+from oddsmith.arrays import Array
+from oddsmith.kernels.compiling import helper, kernel
+from oddsmith.kernels.elementary import reinterpret
+from oddsmith.kernels.links import Batch, Link
+from oddsmith.kernels.storage import Storage
+
+
+@kernel
+def sweep(
+    storage: Storage,
+    link: Link,
+    n_rows: int,
+    weight: Array,
+    offset: Array,
+    intercepts: Array,
+    coefficients: Array,
+    step: Array,
+    sums: Array,
+    gradient: Array,
+    residuals: Array,
+    room: Array,
+    row: Array,
+) -> tuple[float, float]:
+    """Add to `sums` and `gradient`. Returns the loss, and how far `step` moves a predictor.
+
+    An empty array stands for an absent argument. `intercepts` has a second row for the step's, if
+    there is a step. `residuals` is (predictors, batch), in the precision that products are to have,
+    `room` is (2 * predictors + 5, batch), and `row` holds one number for each predictor.
+    """
+    width, batch = residuals.shape
+    predictors, changes, spare = room[:width], room[width : 2 * width], room[2 * width :]
+    weights = spare[4]
+    for i in range(batch):
+        weights[i] = 1.0
+    loss = movement = 0.0
+    for first in range(0, n_rows, batch):
+        count = min(batch, n_rows - first)
+        if weight.size:
+            given = weight[first:]
+            for i in range(count):
+                weights[i] = given[i]
+        _fill(predictors, count, intercepts[0], offset[first:])
+        if coefficients.size:
+            storage.forward(first, coefficients, predictors[:, :count], row)
+        if len(intercepts) > 1:
+            _fill(changes, count, intercepts[1], offset[:0])
+            storage.forward(first, step, changes[:, :count], row)
+            movement = max(movement, _largest_movement(predictors, changes, weights[:count]))
+        loss += link.apply(Batch(first, count, predictors, weights, residuals, spare), sums)
+        if gradient.size:
+            storage.backward(first, residuals[:, :count], gradient, row)
+    return loss, movement
+
+
+@helper
+def _fill(predictors: Array, count: int, intercepts: Array, offset: Array) -> None:
+    for k in range(len(predictors)):
+        for i in range(count):
+            predictors[k, i] = intercepts[k]
+        if offset.size:
+            for i in range(count):
+                predictors[k, i] += offset[i, k]
+
+
+@helper
+def _largest_movement(predictors: Array, changes: Array, weights: Array) -> float:
+    """Far out, where a probability is all but 0 or 1, a change counts relative to the predictor."""
+    largest = 0
+    for k in range(len(predictors)):
+        for i in range(weights.size):
+            movement = abs(changes[k, i]) / max(1.0, 0.1 * abs(predictors[k, i]))
+            # Non-negative floats order as their bits do, and a maximum of integers vectorises.
+            largest = max(largest, reinterpret(movement) if weights[i] > 0 else 0)
+    return float(reinterpret(largest))

@@ -1,0 +1,62 @@
+"""Columns that are linear combinations of the intercept and of earlier columns."""
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.kernels.aliasing import factor_skipping
+from oddsmith.solve.problem import Problem
+from oddsmith.sources import Block
+
+# Beyond this, the Gram matrix costs more than the fit.
+MOST_COLUMNS = 4000
+_CLEARLY_INDEPENDENT = 1e-4
+
+NONE = np.empty(0, np.int64)
+
+
+def find_aliases(problem: Problem, candidates: Array) -> Array:
+    """Those of the candidate columns that add nothing to the candidates before them."""
+    if not 0 < len(candidates) <= MOST_COLUMNS:
+        return NONE
+    if len(candidates) < problem.design.n_columns:
+        problem = problem.columns(candidates)
+    design, centre, skip = problem.design, problem.centre, int(problem.lead == 0)
+
+    def gram(block: Block, weights: Floats) -> tuple[Floats]:
+        weights = weights * (block.weight > 0) if block.weight.size else weights
+        return (block.design.gram(weights, centre),)
+
+    def sample_gram(block: Block) -> tuple[Floats]:
+        rows = np.arange(0, block.design.n_rows, stride)
+        return gram(block.rows(rows) if stride > 1 else block, np.ones(len(rows)))
+
+    # Columns that are independent on some rows are so on all.
+    stride = (
+        max(1, design.n_rows // (3 * design.n_columns + 500))
+        if design.n_dense == design.n_columns
+        else 1
+    )
+    factor, failed = dpotrf(_unit_diagonal(problem.source.sum(sample_gram)[0][skip:, skip:]))
+    if not failed and factor.diagonal().min() > _CLEARLY_INDEPENDENT:
+        return NONE
+
+    # One extreme row would make all the columns that it is extreme in look alike.
+    spread = design.typical_spread()
+    signs = np.random.default_rng(0).uniform(0.5, 1.5, len(spread))
+    mixture = np.divide(signs, spread, out=np.zeros(len(spread)), where=spread > 0)[:, None]
+
+    def tamed_gram(block: Block) -> tuple[Floats]:
+        distance = (block.design.product(mixture)[:, 0] - centre @ mixture) / (30 * len(spread))
+        return gram(block, 1 / (1 + distance**2))
+
+    matrix = _unit_diagonal(problem.source.sum(tamed_gram)[0][skip:, skip:])
+    skipped = np.zeros(len(matrix), bool)
+    factor_skipping(matrix, np.empty(len(matrix)), skipped)
+    return np.asarray(candidates[skipped[1 - skip :]])
+
+
+def _unit_diagonal(gram: Floats) -> Floats:
+    norms = np.sqrt(gram.diagonal())
+    norms[norms == 0] = 1.0
+    return np.ascontiguousarray(gram / norms / norms[:, None])

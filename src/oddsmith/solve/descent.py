@@ -1,0 +1,180 @@
+"""The one outer loop: its line search and its stopping test. Only the step varies."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.solve.penalty import Terms
+from oddsmith.solve.problem import Point, Problem
+
+# Half of the promised 1e-8.
+DEFAULT_GAP = 5e-9
+# No step can be told from rounding error below this.
+_LEAST_GAP = 1e-26
+
+
+class Status(Enum):
+    CONVERGED = "converged"
+    SEPARATED = "separated"
+    ITERATION_LIMIT = "reached the limit on iterations"
+    STALLED = "could make no further progress"
+
+
+@dataclass(frozen=True)
+class Goal:
+    """When to stop. Gaps are shares of the objective, which no change of units or weights moves."""
+
+    gap: float = DEFAULT_GAP  # must hold before the last step
+    polish: float = 1.0  # is expected after it, unless rounding prevents that
+    max_iter: int = 100
+    rough: bool = False  # a starting point: predictors need not have settled
+    is_separated: Callable[[Point, Floats], bool] | None = None
+    report: Callable[[float], None] | None = None
+
+
+@dataclass
+class Progress:
+    """The estimated gaps at the points so far."""
+
+    target: float
+    gaps: list[float] = field(default_factory=list)
+    value: float = 0.0
+    stuck: int = 0  # steps in a row with little to gain but predictors still on the move
+
+    def rate(self, window: int) -> float:
+        """The factor by which the gap has shrunk in a step, over the last few."""
+        window = min(window, len(self.gaps) - 1)
+        if window < 1:
+            return 1.0
+        return float(min(1.0, self.gaps[-1] / self.gaps[-1 - window]) ** (1 / window))
+
+    def doubt(self) -> float:
+        """How far an estimate may fall short of the gap. A slow method misjudges some direction."""
+        return min(30.0, max(1.0, 50 * self.rate(1), 50 * self.rate(3) - 10))
+
+
+class Step(NamedTuple):
+    change: Floats
+    least_gain: float = 0.0  # the gain on offer, if the step is known to fall short of it
+
+
+class Method(Protocol):
+    problem: Problem
+    iterations: int  # how often it has measured the curvature
+
+    def start(self, terms: Terms) -> None:
+        """Get ready for a new penalty."""
+
+    def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
+        """Minimise a quadratic model. `gradient` includes the ridge term's."""
+
+    def improve(self, point: Point, progress: Progress, failed: bool) -> bool:
+        """Build a better model here if that will pay, or if the last step `failed`."""
+
+
+class Outcome(NamedTuple):
+    status: Status
+    parameters: Floats
+    objective: float
+    point: Point  # the last one evaluated, a negligible step before `parameters`
+    iterations: int
+
+
+def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
+    """Minimise loss plus penalty from `point`."""
+    problem, progress, before = method.problem, Progress(goal.gap), method.iterations
+    method.start(terms)
+    here = _Penalised.of(point._replace(settled=None), terms)
+    first_value, last_step = here.value, None
+
+    def finish(status: Status, change: Floats | None = None, gain: float = 0.0) -> Outcome:
+        final = here.point.parameters
+        final = final if change is None else terms.feasible(final + change)
+        used = min(goal.max_iter, max(1, method.iterations - before))
+        return Outcome(status, final, here.value - gain, here.point, used)
+
+    while goal.max_iter:
+        progress.value = here.value
+        change, least_gain = method.step(here.point, here.gradient, progress)
+        kink = terms.kinks.change(here.point.parameters, change) if terms.kinks else 0.0
+        slope = float(np.vdot(here.gradient, change)) + kink
+        gap = max(max(-slope / 2, least_gain) / max(abs(here.value), 1e-300), _LEAST_GAP)
+        progress.gaps.append(gap)
+        if goal.report:
+            goal.report(gap)
+        close = gap * progress.doubt() < goal.gap
+        # One extreme row can hide a large gain behind a small gap, but it keeps moving.
+        if close and (here.point.settled or goal.rough) and _polished(progress, goal):
+            return finish(Status.CONVERGED, change, -slope / 2)
+        # Separated data never settle either.
+        vanishing = close or here.value < 1e-7 * first_value
+        progress.stuck = progress.stuck + 1 if vanishing and here.point.settled is False else 0
+        if progress.stuck > 2 and goal.is_separated and goal.is_separated(here.point, last_step):
+            return finish(Status.SEPARATED)
+        if method.iterations - before > goal.max_iter:
+            break
+        if method.improve(here.point, progress, False):
+            progress.gaps.pop()
+            continue
+        near = vanishing or (
+            gap < 1e-4 and gap * progress.rate(1) * progress.doubt() < 50 * goal.gap
+        )
+        moved = _search(problem, terms, here, change, slope, kink, near and not goal.rough)
+        if moved is not None:
+            here, last_step = moved, change
+        elif close:
+            return finish(Status.CONVERGED)
+        elif not method.improve(here.point, progress, True):
+            return finish(Status.STALLED)
+    return finish(Status.ITERATION_LIMIT)
+
+
+def _polished(progress: Progress, goal: Goal) -> bool:
+    gaps = progress.gaps
+    if gaps[-1] * min(1.0, 10 * progress.rate(1)) * progress.doubt() < goal.polish:
+        return True
+    return gaps[-1] <= _LEAST_GAP or (len(gaps) > 8 and min(gaps[-8:]) > 0.8 * min(gaps[:-8]))
+
+
+class _Penalised(NamedTuple):
+    point: Point
+    value: float
+    gradient: Array  # with the ridge term's
+
+    @classmethod
+    def of(cls, point: Point, terms: Terms) -> "_Penalised":
+        gradient = point.gradient.copy()
+        return cls(point, point.loss + terms.add_to(gradient, point.parameters), gradient)
+
+
+def _search(
+    problem: Problem,
+    terms: Terms,
+    here: _Penalised,
+    change: Floats,
+    slope: float,
+    kink: float,
+    measure: bool,
+) -> _Penalised | None:
+    """Backtrack until the objective falls, or None if it never does."""
+    length, step = 1.0, change
+    for _ in range(40):
+        parameters = terms.feasible(here.point.parameters + step)
+        there = _Penalised.of(problem.evaluate(parameters, step if measure else None), terms)
+        rise = there.value - here.value
+        if rise <= 1e-4 * length * slope:
+            return there
+        # A rise within rounding error says nothing, so ask the slope (Hager and Zhang 2005).
+        if rise < 1e-7 * abs(here.value):
+            if np.vdot(there.gradient, change) + kink <= -0.8 * slope:
+                return there
+            if -length * slope < 1e-15 * abs(here.value):
+                break
+        parabola = -0.5 * length * slope / (rise - length * slope) if 0 < rise < np.inf else 0.5
+        length *= min(0.5, max(0.1 if length == 1 else 0.03, parabola))
+        step = length * change
+    return None

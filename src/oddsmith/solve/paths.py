@@ -1,0 +1,110 @@
+"""Fits along a sequence of penalties, and their cross-validation."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats
+from oddsmith.errors import OddsmithError
+from oddsmith.solve.penalty import Penalty
+from oddsmith.solve.problem import Problem
+from oddsmith.solve.solver import Options, Solution, Solver, solve
+from oddsmith.sources import Block
+
+Fold = tuple[Array, Array]  # the numbers of the training rows and of the test rows
+
+# Ridge has no C at which every coefficient is zero; this takes its place, as in glmnet.
+_LEAST_L1_RATIO = 1e-3
+
+
+def default_Cs(problem: Problem, penalty: Penalty, count: int) -> Floats:
+    """From the last C that leaves the model empty to 10,000 times that, or 100 times on wide data."""
+    columns = problem.design.n_columns
+    lasso = replace(penalty, C=1.0, l1_ratio=1.0).terms(problem.lead, columns).kinks
+    assert lasso
+    weights = lasso.lasso[problem.lead :]
+    empty = solve(problem, replace(penalty, C=1e-200, l1_ratio=1.0))
+    gradient = problem.evaluate(empty.parameters(problem.lead)).gradient[problem.lead :]
+    pressure = np.divide(abs(gradient), weights, out=np.zeros_like(gradient), where=weights > 0)
+    first = max(penalty.l1_ratio, _LEAST_L1_RATIO) / (pressure.max(initial=0.0) or 1.0)
+    span = 1e4 if problem.design.n_rows > columns else 1e2
+    if penalty.l1_ratio < _LEAST_L1_RATIO:
+        span *= 100
+    return np.geomspace(first * (1 - 1e-12), first * span, count)
+
+
+def solve_path(
+    problem: Problem, penalties: Iterable[Penalty], options: Options = Options()
+) -> Iterator[Solution]:  # noqa: B008
+    """Each fit starts from the one before, so strong penalties should come first."""
+    solver = Solver(problem, options)
+    return (solver.solve(penalty) for penalty in penalties)
+
+
+def stratified_folds(outcome: Array, count: int, seed: int = 0) -> list[Fold]:
+    """Shuffled folds that share out every class evenly."""
+    order = np.random.default_rng(seed).permutation(len(outcome))
+    fold = np.empty(len(outcome), np.int64)
+    count = min(count, len(outcome))
+    fold[order[np.argsort(outcome[order], kind="stable")]] = np.arange(len(outcome)) % count
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One fit of a cross-validation, with its mean loss on the test rows."""
+
+    fold: int
+    penalty: int
+    solution: Solution
+    loss: float
+
+
+def cross_validate(
+    problem: Problem,
+    penalties: Sequence[Penalty],
+    folds: Iterable[Fold],
+    options: Options = Options(),  # noqa: B008
+    judged: Problem | None = None,
+) -> Iterator[HeldOut]:
+    """Fit the path on each fold. Test rows are taken from `judged`, if their weights differ.
+
+    Test rows of a class that the training rows lack are left out of the loss, which is NaN if that
+    leaves none. A fold whose training rows hold one class only is skipped.
+    """
+    for number, (train_rows, test_rows) in enumerate(folds):
+        train = _on_rows(problem, train_rows)
+        seen = train.totals > 0
+        if seen.sum() < 2:
+            continue
+        test = _on_rows(judged or problem, test_rows, None if seen.all() else seen)
+        for place, solution in enumerate(solve_path(train, penalties, options)):
+            weight = test.totals.sum()
+            loss = test.evaluate(solution.parameters(test.lead)).loss / weight if weight else np.nan
+            yield HeldOut(number, place, solution, loss)
+
+
+def _on_rows(problem: Problem, rows: Array, classes: Array | None = None) -> Problem:
+    def choose(block: Block) -> Block:
+        return block.rows(rows if classes is None else rows[classes[block.outcome[rows]]])
+
+    return problem.on(problem.source.map(choose))
+
+
+def best_penalty(scores: Floats, one_standard_error: bool = False) -> int:
+    """The column with the highest mean, of scores by fold and penalty, strongest penalty first.
+
+    By the one-standard-error rule it is the first that comes that close to the highest.
+    """
+    scores = scores[~np.isnan(scores).all(axis=1)]
+    if not scores.size:
+        raise OddsmithError(
+            "No fold could be scored: each needs at least 2 classes among its training rows, and "
+            "some test rows. Give more rows, other folds, or a fixed C."
+        )
+    means = np.nan_to_num(scores.mean(axis=0), nan=-np.inf)
+    best = int(np.argmax(means))
+    if not one_standard_error or len(scores) < 2:
+        return best
+    return int(np.argmax(means >= means[best] - scores[:, best].std(ddof=1) / len(scores) ** 0.5))
