@@ -46,7 +46,7 @@ def test_long_codes_stay_apart():
 
 def test_a_wrong_reference_is_named():
     data = {"y": Y, "g": cycle("white", "black"), "x": X}
-    with pytest.raises(OddsmithError, match="no level 'whte'. Did you mean 'white'"):
+    with pytest.raises(OddsmithError, match=r"no level 'whte'. Did you mean 'white'"):
         learn("y ~ g", data, reference={"g": "whte"})
     with pytest.raises(OddsmithError, match=r"C\(x\)"):
         learn("y ~ g + x", data, reference={"x": 1})
@@ -83,7 +83,7 @@ def test_the_dot_does_not_repeat_a_column_that_is_recoded():
 
 
 def test_a_dot_with_nothing_left_says_why():
-    with pytest.raises(OddsmithError, match="No column is left.*'text'"):
+    with pytest.raises(OddsmithError, match=r"No column is left.*'text'"):
         learn("y ~ .", {"y": Y, "text": [f"t{i}" for i in range(N)]})
 
 
@@ -97,9 +97,9 @@ def test_dropped_rows_are_counted_by_column():
 
 
 def test_dropping_half_the_rows_or_a_class_is_refused():
-    with pytest.raises(OddsmithError, match="20 of 40 rows.*impute"):
+    with pytest.raises(OddsmithError, match=r"20 of 40 rows.*impute"):
         learn("y ~ a", {"y": Y, "a": cycle(1.0, 2.0, None, None)})
-    with pytest.raises(OddsmithError, match="every row where 'y' is 'c'.*impute"):
+    with pytest.raises(OddsmithError, match=r"every row where 'y' is 'c'.*impute"):
         learn("y ~ a", {"y": cycle("a", "b", "c"), "a": cycle(1.0, 2.0, None)})
 
 
@@ -139,7 +139,7 @@ def test_an_order_is_given_and_never_guessed():
     assert outcome(values).family == "multinomial"
     ordered = outcome(values, order=["none", "low", "medium", "high"])
     assert (ordered.family, ordered.levels) == ("ordinal", ("low", "medium", "high"))
-    with pytest.raises(OddsmithError, match="leaves out 'medium'. No row has 'med'"):
+    with pytest.raises(OddsmithError, match=r"leaves out 'medium'. No row has 'med'"):
         outcome(values, order=["low", "med", "high"])
 
 

@@ -27,6 +27,7 @@ _FLAGS: dict[str, tuple[Any, str | None, str]] = {
     "exact_levels": (bool, None, "Take labels as they are spelt: merge no letter cases."),
     "date_order": (str, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03."),
     "categories": (list[str], "COLUMN", "A column to read as labels. Repeatable."),
+    "numbers": (list[str], "COLUMN", "A column to read as numbers, and the rest as missing."),
 }
 
 

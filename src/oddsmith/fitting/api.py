@@ -59,7 +59,7 @@ def fit(
         "impute" gives a number its median and an indicator, and a category one more level.
     **reading
         What a file leaves open: `sheet`, `separator`, `decimal`, `encoding`, `header_line`,
-        `missing_values`, `exact_levels`, `date_order` and `categories`.
+        `missing_values`, `exact_levels`, `date_order`, `categories` and `numbers`.
 
     Returns
     -------

@@ -26,8 +26,12 @@ from oddsmith.tables.wording import count, quoted
 MOST_FOR_AUTO = 2_000
 MOST_UNPENALISED = 4_000  # the covariance grows as the square of this
 
-# Estimates are printed and tested, so they need more digits than predictions do.
-_EXACT = Options(tolerance=1e-14)
+_MAX_ITER = 500
+_GAP, _GAP_ON_SMALL_DATA, _SMALL_DATA = 1e-14, 1e-18, 10**6
+
+
+class _NotConvergedError(OddsmithError):
+    pass
 
 
 def estimate(formula: str, training: Training, settings: Settings) -> ModelState:
@@ -95,13 +99,27 @@ class _Job:
         n_predictors = len(outcome.levels) - 1 if outcome.family == "multinomial" else 1
         return self.training.encoding.n_columns * n_predictors
 
+    @property
+    def exact(self) -> Options:
+        """Estimates are printed and tested, so they need more digits than predictions do."""
+        is_small = self.training.response.rows.n * self.n_coefficients <= _SMALL_DATA
+        return Options(_GAP_ON_SMALL_DATA if is_small else _GAP, _MAX_ITER)
+
     def automatic(self) -> ModelState:
         rows, p = self.training.response.rows, self.n_coefficients
         n = rows.n if rows.repeats is None else rows.repeats.sum()
         if p > min(MOST_FOR_AUTO, n / 2):
             size = f"over {MOST_FOR_AUTO:,}" if p > MOST_FOR_AUTO else "over half the rows"
-            reason = f"Ridge is used because there are {count(p, 'coefficient')}, {size}."
-            return msgspec.structs.replace(self.penalised("ridge"), reason=reason)
+            because = f"there are {count(p, 'coefficient')}, {size}"
+        else:
+            try:
+                return self.likelihood_or_remedy()
+            except _NotConvergedError:
+                because = "the fit without a penalty did not converge"
+        state = self.penalised("ridge")
+        return msgspec.structs.replace(state, reason=f"Ridge is used because {because}.")
+
+    def likelihood_or_remedy(self) -> ModelState:
         solution = self.maximum_likelihood()
         if not solution.separation:
             return self.unpenalised("ml", solution)
@@ -116,7 +134,7 @@ class _Job:
         return msgspec.structs.replace(state, reason=reason, warnings=warnings)
 
     def maximum_likelihood(self) -> Solution:
-        solution = solve.solve(self.setup.problem, options=_EXACT)
+        solution = solve.solve(self.setup.problem, options=self.exact)
         return solution if solution.separation else _converged(solution)
 
     def diagnose(self, solution: Solution) -> Diagnosis:
@@ -124,7 +142,7 @@ class _Job:
         return diagnose(solution.separation, self.setup.positions, encoding, response, self.values)
 
     def firth(self) -> Solution:
-        return _converged(solve.solve_firth(self.setup.problem, options=_EXACT))
+        return _converged(solve.solve_firth(self.setup.problem, options=self.exact))
 
     def firth_at_observed_rate(self) -> ModelState:
         """Firth's method draws risks towards a half; a new intercept undoes that (Puhr 2017)."""
@@ -135,7 +153,7 @@ class _Job:
         offset += block.offset if block.offset.size else 0.0
         bare = Block(table_design([], len(offset)), block.outcome, block.weight, offset)
         refit = solve.solve(
-            problem.on(MemorySource(bare)), options=_EXACT, guess=solution.intercepts
+            problem.on(MemorySource(bare)), options=self.exact, guess=solution.intercepts
         )
         shifted = replace(solution, intercepts=_converged(refit).intercepts, loss=refit.loss)
         return self.unpenalised("firth", shifted, errors_at=solution)
@@ -157,7 +175,9 @@ class _Job:
         penalty, folds = Penalty(l1_ratio=l1_ratio, scale=scales), None
         if C is None:
             C, folds = choose_C(setup.problem, setup.block, penalty, self.settings.folds)
-        solution = _converged(solve.solve(setup.problem, penalty.at(C)))
+        solution = _converged(
+            solve.solve(setup.problem, penalty.at(C), Options(max_iter=_MAX_ITER))
+        )
         estimates = setup.estimates(solution, None)
         if l1_ratio == 1 and encoding.intercept:
             estimates = _median_centred(estimates, encoding, setup.outcome.family == "ordinal")
@@ -197,7 +217,7 @@ class _Job:
 
 def _converged(solution: Solution) -> Solution:
     if solution.status is not Status.CONVERGED:
-        raise OddsmithError(
+        raise _NotConvergedError(
             f"The fit did not converge: it {solution.status.value}. Some terms may all but repeat "
             'others. Drop them, or use method="ridge" with a smaller C.'
         )

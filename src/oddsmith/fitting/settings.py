@@ -12,8 +12,9 @@ from oddsmith.tables.wording import quoted
 
 Option = TypeVar("Option", bound=str)
 
+_CHOICES: tuple[Method | Literal["auto"], ...] = ("auto", *get_args(Method))
 _FOLDS = 5
-_L1_RATIOS: dict[Method, float] = {"ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
+_L1_RATIOS: dict[str, float] = {"ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
 
 
 def one_of(name: str, given: str, options: Sequence[Option]) -> Option:
@@ -35,7 +36,7 @@ class Settings:
     @classmethod
     def of(cls, method: str, C: float | None, l1_ratio: float | None, cv: int | None) -> "Settings":
         """Under "auto", a `C` or an `l1_ratio` asks for the penalty that it belongs to."""
-        chosen = one_of("method", method, ["auto", *get_args(Method)])
+        chosen = one_of("method", method, _CHOICES)
         _check_ranges(C, l1_ratio, cv)
         if chosen in ("ml", "firth") and (C, l1_ratio, cv) != (None, None, None):
             raise OddsmithError(

@@ -1,11 +1,12 @@
 """A summary, set out as plain text, HTML, Markdown or LaTeX. Users' text stays text in each."""
 
 import html
+import itertools
 import os
 import re
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -23,7 +24,10 @@ _LATEX = str.maketrans(
 
 
 class Row(NamedTuple):
+    """`group` is the label of a term that has a row for each level, and else empty."""
+
     term: str
+    group: str
     cells: list[str]
 
 
@@ -134,8 +138,8 @@ class Summary:
 
     def preamble(self, repeat: bool = False) -> Iterator[tuple[str, str]]:
         """What comes before the table. Unless `repeat` is set, a run of notes has one name."""
-        yield from self.facts
         yield from (("Warning", text) for text in self.warnings)
+        yield from self.facts
         for i, text in enumerate(self.notes):
             yield "Note" if repeat or len(self.notes) == 1 else "" if i else "Notes", text
 
@@ -161,9 +165,10 @@ div.oddsmith dl > .warning {background: #f5a62333; padding: .1em .4em; border-ra
 div.oddsmith > div {overflow: auto; max-height: 42em; width: fit-content; max-width: 100%;
  margin-bottom: .8em; border-bottom: 1px solid #888}
 div.oddsmith table {border-collapse: collapse; margin: 0; table-layout: auto;
- font-variant-numeric: tabular-nums}
+ font-size: inherit; font-variant-numeric: tabular-nums}
 div.oddsmith tr > * {padding: .25em .7em; text-align: right; white-space: nowrap}
-div.oddsmith tr > :first-child {text-align: left; white-space: normal; min-width: 9em}
+div.oddsmith tr > :first-child {text-align: left; white-space: normal;
+ width: max-content; min-width: 12em}
 div.oddsmith th {position: sticky; top: 0; box-shadow: inset 0 -1px #888;
  background: var(--jp-layout-color0, var(--vscode-editor-background, Canvas))}
 div.oddsmith tbody tr:nth-child(even) {background: #8881}
@@ -205,9 +210,10 @@ def _text_table(summary: Summary, width: int | None) -> Iterator[str]:
         size = max(map(len, cells))
         columns.append([cell.rjust(size) for cell in cells])
     header, *figures = (_GAP + _GAP.join(cells) for cells in zip(*columns, strict=True))
-    room = max(cell_len(printable(term)) for term in ["Term", *(row.term for row in rows)])
-    if width is not None:
-        room = min(room, max(width - len(header), _NARROWEST_TERM))
+    room = _widest(row.term for row in rows)
+    grouped = width is not None and room + len(header) > width
+    if width is not None and grouped:
+        room = min(_widest(map(_short_name, rows)), max(width - len(header), _NARROWEST_TERM))
 
     yield "Term".ljust(room) + header
     yield "-" * (room + len(header))
@@ -215,15 +221,29 @@ def _text_table(summary: Summary, width: int | None) -> Iterator[str]:
     for i, section in enumerate(summary.sections):
         if section.heading is not None:
             yield from [""] * (i > 0) + _wrap(section.heading, width, "")
-        for row in section.rows:
-            yield from _text_row(printable(row.term), next(numbers), room)
+        for group, members in itertools.groupby(section.rows, lambda row: row.group):
+            if grouped and group:
+                yield from _wrap(group, width, "")
+            for row in members:
+                yield from _text_row(_short_name(row) if grouped else row.term, next(numbers), room)
 
 
-def _text_row(term: str, figures: str, room: int) -> list[str]:
-    """A name that is too long breaks before its last level, or else takes a line of its own."""
-    above = []
-    if cell_len(term) > room:
-        breaks = (match.start() for match in re.finditer(r"\[|(?<=:)", term))
-        start = next((i for i in breaks if cell_len(term[i:]) + 2 <= room), len(term))
-        above, term = chop_cells(term[:start], room + len(figures)), "  " + term[start:]
-    return [*above, term + " " * (room - cell_len(term)) + figures]
+def _widest(names: Iterable[str]) -> int:
+    return max(cell_len(printable(name)) for name in ["Term", *names])
+
+
+def _short_name(row: Row) -> str:
+    """Under its group's heading, `race[black]:smoke` is an indented `black`."""
+    if not row.group:
+        return row.term
+    pattern = ":".join(rf"{re.escape(label)}(?:\[(.*)\])?" for label in row.group.split(":"))
+    levels = match.groups() if (match := re.fullmatch(pattern, row.term)) else [row.term]
+    return "  " + ", ".join(filter(None, levels))
+
+
+def _text_row(name: str, figures: str, room: int) -> list[str]:
+    """A name that is still too long takes a line of its own."""
+    name = printable(name)
+    if cell_len(name) > room:
+        return [*chop_cells(name, room + len(figures)), " " * room + figures]
+    return [name + " " * (room - cell_len(name)) + figures]

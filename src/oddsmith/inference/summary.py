@@ -1,21 +1,23 @@
 """What a summary says. `layouts` sets it out for a terminal, a notebook, Markdown or LaTeX."""
 
 import itertools
-import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from oddsmith.inference.figures import figures, penalised_figures
 from oddsmith.inference.layouts import Row, Section, Summary
 from oddsmith.inference.ratios import ratio_table
 from oddsmith.inference.wald import table_order
 from oddsmith.model.state import ModelState
-from oddsmith.tables.terms import Basis, Categorical
+from oddsmith.tables.terms import Basis, Categorical, Numeric
 from oddsmith.tables.wording import count, listing
 
 _MOST_ROWS = 500  # a longer table is cut to its strongest rows
 _STRONGEST = 50
+_NARROW = 20  # terms with so few columns are shown whole, if there is room
+_FINEST, _COARSEST = 0.002, 10  # the log odds ratios that are readable as ratios
 _TITLES = {
     "binary": "Logistic regression",
     "multinomial": "Multinomial logistic regression",
@@ -25,19 +27,20 @@ _METHODS = {"ml": "maximum likelihood", "firth": "Firth's bias-reduced likelihoo
 
 
 def summarise(state: ModelState, level: float) -> Summary:
-    table, cut = _shorten(state, ratio_table(state, level))
+    table, cut = _shorten(state, _with_terms(state, ratio_table(state, level)))
+    table, rescaled = _in_readable_steps(table)
     if state.penalty is None:
         header = ["Term", "Estimate", "Std. err.", "Odds ratio", f"{100 * level:g}% CI", "p"]
     else:
         header = ["Term", "Estimate", "Odds ratio"]
     return Summary(
         title=_TITLES[state.outcome.family],
-        facts=[("Formula", " ".join(state.formula.split())), *_outcome(state), _method(state)],
+        facts=[("Formula", " ".join(state.formula.split())), *_outcome(state), *_method(state)],
         warnings=list(state.warnings),
         notes=list(state.notes),
         header=header,
         sections=_sections(state, table),
-        footnotes=[*cut, *_how_to_read(state), _goodness(state)],
+        footnotes=[*cut, *rescaled, *_how_to_read(state), _goodness(state)],
     )
 
 
@@ -67,34 +70,76 @@ def _amount(n: float) -> str:
     return f"{n:,.0f}" if n % 1 == 0 or n > 1000 else f"{n:.4g}"
 
 
-def _method(state: ModelState) -> tuple[str, str]:
+def _method(state: ModelState) -> list[tuple[str, str]]:
     text = _METHODS.get(state.method, state.method.replace("-", " "))
     if (penalty := state.penalty) is not None:
         text += f", l1_ratio = {penalty.l1_ratio:g}" * (state.method == "elastic-net")
         text += f", C = {penalty.C:.3g}"
         text += f" by {penalty.folds}-fold cross-validation" * (penalty.folds is not None)
-    return "Method", text if state.reason is None else f"{text}. {state.reason}"
+    return [("Method", text), *([("Why", state.reason)] if state.reason else [])]
 
 
-def _shorten(state: ModelState, table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
-    """Leave out a long table's zeros and weakest rows, and say so."""
-    total, n_intercepts = table.height, state.estimates.intercepts.shape[1]
-    column = table_order(state) % max(state.estimates.parameters.shape[1], 1)
-    table = table.with_columns(is_intercept=pl.Series(column < n_intercepts))
+def _with_terms(state: ModelState, table: pl.DataFrame) -> pl.DataFrame:
+    """Add what each row needs of its term: the group it prints under, and its column's extent."""
+    encoding, n_intercepts = state.encoding, state.estimates.intercepts.shape[1]
+    ranges = {column.name: column.range for column in encoding.inputs}
+    groups, extents, widths = [""], [0.0], [n_intercepts]
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        label = encoding.label(term)
+        low, high = ranges.get(label) or (0.0, 0.0)
+        is_plain = isinstance(encoding.factors[term.factors[0]], Numeric)
+        groups.append(label if encoding.categoricals(term) else "")
+        extents.append((high - low) * is_plain)
+        widths.append(span.stop - span.start)
+    column = table_order(state) % sum(widths)
+    owner = np.repeat(np.arange(len(widths)), widths)[column]
     strength = table["statistic"].abs()
     if state.penalty is not None:
         scales = np.pad(state.penalty.scales, (n_intercepts, 0), constant_values=1.0)
         strength = (table["estimate"] * scales[column]).abs()
-    table = table.with_columns(strength=strength.fill_null(0))
-    said = []
+    return table.with_columns(
+        is_intercept=pl.Series(owner == 0),
+        group=pl.Series(groups).gather(owner),
+        is_narrow=pl.Series(np.array(widths)[owner] <= _NARROW),
+        extent=pl.Series(extents).gather(owner),
+        strength=strength.fill_null(0),
+    )
+
+
+def _in_readable_steps(table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """Per dollar an odds ratio prints as 1.00, and per unit of a tiny column as 1e45.
+
+    Those are given for a round step instead, of about a tenth of the column's range.
+    """
+    size = pl.max_horizontal(pl.col("^(estimate|conf_low|conf_high)$").abs()).max().over("term")
+    extent = pl.col("extent")
+    is_fine = size.is_between(0, _FINEST, "none") & (extent >= 1000)
+    is_coarse = (size > _COARSEST) & extent.is_between(0, 1, "none")
+    step = pl.when(is_fine | is_coarse).then(10 ** (extent.log10().round() - 1)).otherwise(1)
+    table = table.with_columns(pl.col("^odds_.*$") ** step, step=step)
+    starred = table.filter(pl.col("step") != 1).group_by("step", maintain_order=True)
+    said = "; ".join(
+        f"{step:,.10g} of {listing(terms, most=len(terms))}"
+        for step, terms in starred.agg(pl.col("term").unique(maintain_order=True)).rows()
+    )
+    return table, [f"* The odds ratio is for {said}."] if said else []
+
+
+def _shorten(state: ModelState, table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """Leave out a long table's zeros and weakest rows, and say so."""
+    total, said = table.height, []
     if state.penalty is not None and state.penalty.l1_ratio > 0 and total > _STRONGEST:
         moves = (pl.col("estimate") != 0) | (pl.col("odds_ratio") != 1)
         table = table.filter(pl.col("is_intercept") | moves)
         said.append(f"{total - table.height:,} of {total:,} coefficients are zero, and not shown.")
     if table.height > _MOST_ROWS:
-        table = table.filter(pl.col("strength").rank("ordinal", descending=True) <= _STRONGEST)
+        whole = pl.col("is_narrow") & (pl.col("is_narrow").sum() <= _MOST_ROWS)
+        rank = pl.when(~whole).then("strength").rank("ordinal", descending=True)
+        n_ranked = table.select((~whole).sum()).item()
+        table = table.filter(whole | (rank <= _STRONGEST))
+        where = " in terms with many columns" * (table.height > _STRONGEST)
         said.append(
-            f"These are the {_STRONGEST} strongest of {total:,} coefficients. "
+            f"Only the {_STRONGEST} strongest of {n_ranked:,} coefficients{where} are shown. "
             "coefficients() and --format csv give them all."
         )
     return table, said
@@ -112,49 +157,14 @@ def _sections(state: ModelState, table: pl.DataFrame) -> list[Section]:
         return f"{outcome.label} = {outcome.names[k]} ({role})"
 
     return [
-        Section(title, [_row(row, state.penalty is not None) for row in rows])
+        Section(title, [_row(row, state) for row in rows])
         for title, rows in itertools.groupby(table.iter_rows(named=True), heading)
     ]
 
 
-def _row(row: dict[str, Any], penalised: bool) -> Row:
-    if row["estimate"] is None:
-        return Row(row["term"], ["aliased", "", "", "", ""])
-    estimate, ratio = _number(row["estimate"]), row["odds_ratio"]
-    if penalised:
-        if ratio is None or row["is_reference"]:
-            return Row(row["term"], [estimate, "" if ratio is None else "reference"])
-        return Row(row["term"], [estimate, _ratio(ratio, abs(ratio - 1))])
-    if row["std_error"] is None:
-        return Row(row["term"], [estimate, "", "", "", ""])
-    ratios = ["", ""]
-    if ratio is not None:
-        detail = max(row["conf_high"] - row["conf_low"], abs(row["estimate"]) / 5)
-        low, high = (_ratio(row[end], detail) for end in ("odds_low", "odds_high"))
-        ratios = [_ratio(ratio, detail), f"{low} to {high}"]
-    p_value = "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
-    return Row(row["term"], [estimate, _number(row["std_error"]), *ratios, p_value])
-
-
-def _number(x: float) -> str:
-    if x == 0:
-        return "0"
-    return f"{x:.4f}" if 0.001 <= abs(x) < 1000 else _scientific(x, 2)
-
-
-def _scientific(x: float, decimals: int) -> str:
-    return f"{x:.{decimals}e}".replace("e+", "e").replace("e0", "e").replace("e-0", "e-")
-
-
-def _ratio(x: float, detail: float) -> str:
-    """Two decimals, or as many more (up to five) as it takes to show differences of `detail`."""
-    if not 0.001 <= x < 10_000:
-        return _scientific(x, 1) if 0 < x < math.inf else f"{x:g}"
-    if x >= 10:
-        return f"{x:.{int(x < 100)}f}"
-    finest = min(detail, x)
-    decimals = 2 if finest <= 0 else math.ceil(0.6 - math.log10(finest))
-    return f"{x:.{min(max(decimals, 2), 5)}f}"
+def _row(row: dict[str, Any], state: ModelState) -> Row:
+    cells = figures(row) if state.penalty is None else penalised_figures(row)
+    return Row(row["term"] + " *" * (row["step"] != 1), row["group"], cells)
 
 
 def _how_to_read(state: ModelState) -> list[str]:
@@ -185,4 +195,4 @@ def _goodness(state: ModelState) -> str:
     statistics = state.statistics
     figures = {"Log-likelihood": statistics.log_likelihood, "AIC": statistics.aic}
     figures["BIC"] = statistics.bic
-    return ", ".join(f"{name} {x:,.2f}" for name, x in figures.items() if x is not None) + "."
+    return ", ".join(f"{name} {x:z,.2f}" for name, x in figures.items() if x is not None) + "."

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.tables.expressions import (
     MISSING,
     Apply,
@@ -20,7 +20,7 @@ from oddsmith.tables.expressions import (
     is_missing,
 )
 from oddsmith.tables.rows import take
-from oddsmith.tables.terms import UNSEEN, Categorical, Encoding, Input, Matrix, date_name
+from oddsmith.tables.terms import UNSEEN, Categorical, Encoding, Matrix, date_name
 
 _NO_PROBLEM = pl.Series("problem", [None], dtype=pl.String)
 
@@ -52,16 +52,13 @@ def describe(findings: Sequence[Finding], n: int) -> pl.Series:
     return blank.scatter(joined["row"], joined["text"])
 
 
-def _plausible(column: Input) -> tuple[float, float]:
-    """The training range, widened by half its length on each side.
+def _is_far(x: Floats, low: float, high: float) -> Mask:
+    """Outside a range by over half its length, or positive and under a tenth of its low end.
 
-    A positive column also has a floor at a tenth of its least value, because a share given as
-    0.05 where training had 5 is near in distance, and wrong all the same.
+    A share given as 0.05 where training had 5 is near in distance, and wrong all the same.
     """
-    assert column.range is not None
-    low, high = column.range
     margin = (high - low) / 2
-    return max(low - margin, low / 10 if low > 0 else -np.inf), high + margin
+    return (x < low - margin) | (x > high + margin) | ((x > 0) & (x < low / 10))
 
 
 def _unfilled(node: Expression) -> Iterator[str]:
@@ -79,7 +76,7 @@ class Inspector:
     def __init__(self, encoding: Encoding, unseen_adds_nothing: bool) -> None:
         self.encoding = encoding
         self.unseen_adds_nothing = unseen_adds_nothing
-        self.bounds = [(c, *_plausible(c)) for c in encoding.inputs if c.range is not None]
+        self.ranges = [(c, *c.range) for c in encoding.inputs if c.range is not None]
         self.categoricals = [
             (f, factor)
             for f, factor in enumerate(encoding.factors)
@@ -145,17 +142,21 @@ class Inspector:
         yield Finding("the values are too large to score", np.flatnonzero(unexplained), True)
 
     def _far_values(self, columns: Columns) -> Iterator[Finding]:
-        for column, low, high in self.bounds:
+        for column, low, high in self.ranges:
             x = columns[column.name]
-            if len(x) == 1 and low <= x[0] <= high:
+            if low <= _least(x) and _greatest(x) <= high:
                 continue
-            assert column.range is not None
             show = date_name if column.type.kind == "time" else "{:.6g}".format
-            span = " to ".join(map(show, column.range))
-            rows = np.flatnonzero((x < low) | (x > high))
-            yield Finding(f"{column.name} is far outside its training range, {span}", rows, False)
+            message = (
+                f"{column.name} is far outside its training range, {show(low)} to {show(high)}"
+            )
+            yield Finding(message, np.flatnonzero(_is_far(x, low, high)), False)
 
 
-def _least(codes: Integers) -> int:
-    # A reduction's fixed cost is most of the time that one row takes.
-    return int(codes[0] if len(codes) == 1 else codes.min(initial=0))
+# A reduction's fixed cost would be most of the time that one row takes.
+def _least(x: Array) -> float:
+    return float(x.min() if len(x) > 1 else x[0] if len(x) else 0)
+
+
+def _greatest(x: Array) -> float:
+    return float(x.max() if len(x) > 1 else x[0] if len(x) else 0)

@@ -53,6 +53,8 @@ def learn_encoding(
     factors = [learner.factor(expansion.variables[variable]) for variable in used]
     products = [tuple(position[variable] for variable in term) for term in expansion.terms]
 
+    if gaps := [f.label for f in factors if isinstance(f, Categorical) and None in f.codes]:
+        learner.notes.append(f"Missing values are a level of {quoted(gaps, most=len(gaps))}.")
     indicators = learner.missing_indicators()
     n_main_effects = sum(len(product) == 1 for product in products)
     products[n_main_effects:n_main_effects] = [(len(factors) + i,) for i in range(len(indicators))]
@@ -150,8 +152,6 @@ class _Learner:
             imputed=isinstance(expression, Name) and expression.name in self.binder.imputable,
             dates=bound.kind == "time",
         )
-        if has_missing:
-            self.notes.append(f"Missing values of {label!r} are a level of their own.")
         if len(factor.levels) == 1:
             only = factor.level_name(factor.levels[0])
             self.notes.append(f"{label!r} is {only!r} in every row used, so it has no effect.")

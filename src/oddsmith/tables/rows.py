@@ -16,21 +16,27 @@ _MICROSECONDS_A_DAY = 86_400e6
 _ROWS_WORTH_THREADS = 50_000
 
 
-def values_of(series: pl.Series, *, sort: bool = False) -> Values:
-    """Labels for text, and float64 for all else: 0 and 1, or days since 1970, or the number."""
+def values_of(series: pl.Series) -> Values:
+    """Labels for text, in declared or else sorted order; float64 for all else (dates as days)."""
     if series.dtype.is_temporal():
         microseconds = series.cast(pl.Datetime("us")).to_physical().cast(pl.Float64)
         return np.asarray(microseconds.to_numpy() / _MICROSECONDS_A_DAY)
     if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
         return series.cast(pl.Float64).rechunk().to_numpy()
     if isinstance(series.dtype, pl.Enum):
-        levels = series.dtype.categories.to_list()
-    else:
-        levels = series.unique().drop_nulls().to_list()
-        if sort:
-            levels.sort(key=lambda level: (level.casefold(), level))
-        series = series.cast(pl.Enum(levels))
-    return Labels(series.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy(), levels)
+        return Labels(_codes(series), series.dtype.categories.to_list())
+    if series.dtype == pl.String:
+        series = series.cast(pl.Categorical(pl.Categories.random()))
+    distinct = series.unique().drop_nulls()
+    levels, codes = distinct.to_list(), _codes(distinct)
+    order = sorted(range(len(levels)), key=lambda i: (levels[i].casefold(), levels[i]))
+    ranks = np.full(codes.max(initial=0) + 2, MISSING, dtype=np.int32)
+    ranks[codes[order]] = np.arange(len(levels))
+    return Labels(ranks.take(_codes(series)), [levels[i] for i in order])
+
+
+def _codes(series: pl.Series) -> Integers:
+    return series.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
 
 
 def take(values: Any, rows: Integers) -> Any:
@@ -63,7 +69,7 @@ class Rows:
     @classmethod
     def drain(cls, held: dict[str, pl.Series], n: int, locate: Callable[[int], str]) -> "Rows":
         """Move the columns out of `held` one by one, so that no table is held twice."""
-        return cls(_each(lambda name: values_of(held.pop(name), sort=True), [*held], n), n, locate)
+        return cls(_each(lambda name: values_of(held.pop(name)), [*held], n), n, locate)
 
     def place(self, row: int) -> str:
         return self.locate(int(row if self.source is None else self.source[row]))

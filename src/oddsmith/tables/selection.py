@@ -43,8 +43,7 @@ def select(syntax: Syntax, reader: TableReader, others: list[str], impute: bool)
     expansion = expand(syntax.predictors, dot)
     nodes = [syntax.outcome, *map(Name, others), *expansion.in_use, *expansion.offsets]
     table = reader.read(columns_of(nodes), strict=False)
-    if not (n := table.frame.height):
-        raise OddsmithError(f"There are no rows in {reader.name}.")
+    n = table.frame.height
 
     as_levels = _only_levels(nodes)
     table = _keep_long_codes_apart(table, as_levels)
@@ -58,7 +57,8 @@ def select(syntax: Syntax, reader: TableReader, others: list[str], impute: bool)
     if unnamed and len(left_out) == len(unnamed) == len(columns_of(expansion.in_use)):
         raise OddsmithError(
             f"No column is left for '.' to stand for. {' '.join(notes)} "
-            "To use one all the same, name it in the formula."
+            "Add columns of numbers or categories (free text must be turned into those first), or "
+            "name one of these in the formula to use it all the same."
         )
     for name, problem in table.problems.items():
         if name not in left_out and name not in as_levels:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.expressions import Apply, Expression, Name, Number, Text
+from oddsmith.tables.expressions import Apply, Expression, Name, Number, Text, names_in
 
 MAX_NESTING = 50
 
@@ -60,6 +60,8 @@ def parse(formula: str, resolve: Callable[[str], str] = str) -> Syntax:
         )
     outcome = parser.expression(0, 0)
     parser.expect("~")
+    if not names_in(outcome):
+        raise OddsmithError("The left of ~ names no column. Put an odd name in back-quotes.")
     predictors = parser.expression(0, 0)
     parser.expect("")
     return Syntax(outcome, predictors, parser.typed)

@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.binding import Binder
-from oddsmith.tables.expressions import Apply, Integers, Labels, Name, names_in
+from oddsmith.tables.expressions import Apply, Integers, Labels, Name
 from oddsmith.tables.files import SparseReader, TableReader
 from oddsmith.tables.learning import learn_encoding
 from oddsmith.tables.missing import Policy, drop_incomplete
@@ -94,7 +94,7 @@ def prepare(formula: str, reader: TableReader | SparseReader, roles: Roles) -> T
         encoding = msgspec.structs.replace(encoding, factors=(chosen.matrix,), terms=(Term((0,)),))
     _check_references(roles, encoding, response.outcome)
     n_observations = rows.n if rows.weight is None else float(rows.weight.sum())
-    notes = [*chosen.notes, *zero_notes, *notes, *learned]
+    notes = [*chosen.notes, *zero_notes, *notes, *_outcome_notes(response.outcome), *learned]
     return Training(encoding, response, notes, rows.n, n_observations)
 
 
@@ -159,8 +159,6 @@ def _refuse_infinity(rows: Rows) -> None:
 
 
 def _respond(binder: Binder, syntax: Syntax, chosen: Selection, roles: Roles) -> Response:
-    if not names_in(syntax.outcome):
-        raise OddsmithError("The left of ~ names no column. Put an odd name in back-quotes.")
     reference = roles.reference.get(binder.label(syntax.outcome))
     if roles.trials is None:
         declared = _class_column(syntax) in chosen.ordered
@@ -171,6 +169,17 @@ def _respond(binder: Binder, syntax: Syntax, chosen: Selection, roles: Roles) ->
         raise OddsmithError("With trials the outcome is a count, so it has no event or order.")
     outcome, events = read_successes(syntax.outcome, binder, roles.trials)
     return _split_trials(outcome, binder.rows, events, binder.rows.columns[roles.trials])
+
+
+def _outcome_notes(outcome: Outcome) -> list[str]:
+    if outcome.family != "multinomial" or isinstance(outcome.levels[0], str):
+        return []
+    names = outcome.names
+    example = ",".join(names if len(names) <= 12 else [*names[:3], "..."])
+    return [
+        f"The numbers in {outcome.label!r} are taken as unordered classes. If they are grades, "
+        f"list them in `order` (--order {example})."
+    ]
 
 
 def _split_trials(outcome: Outcome, rows: Rows, events: Floats, trials: Floats) -> Response:
