@@ -22,15 +22,6 @@ def test_a_two_by_two_table_has_its_closed_form():
     # 30 of 74 smokers and 29 of 115 others: the odds ratio is 30 * 86 / (44 * 29).
     summary = oddsmith.fit("low ~ smoke", BIRTHS).summary()
     assert " ".join(line(summary, "smoke")) == "smoke 0.7041 0.3196 2.02 1.08 to 3.78 0.028"
-        "smoke",
-        "0.7041",
-        "0.3196",
-        "2.02",
-        "1.08",
-        "to",
-        "3.78",
-        "0.028",
-    ]
     assert line(summary, "Event")[1:4] == ["low", "=", "1"]
 
 
