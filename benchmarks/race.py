@@ -1,9 +1,13 @@
 """The quick race, at the stored tolerances, and its tables."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from benchmarks import objective, tune, worker
 from benchmarks.worker import OURS
+
+# Fits that take longer get fewer rivals and fewer repeats, which keeps the whole race to minutes.
+SLOW_SECONDS = 1.0
 
 
 class Result(NamedTuple):
@@ -22,16 +26,14 @@ def race(case, field="close", save=False):
     if tuning is None:
         raise FileNotFoundError(f"not tuned: run python -m benchmarks tune {case.name}")
     case.load()  # fills the cache, or finds the data missing
-    results = [_run(case, OURS, [0.0], tuning)]
+    job = worker.Job(case.name, OURS, [0.0], tuning["best"], tuning["target"])
+    results = [_run(job)]
     for name in _rivals(case, tuning["peers"], everyone=field == "all"):
         peer = tuning["peers"][name]
         if field == "stored":
-            seconds = peer.get("seconds", peer["cpu_seconds"])
-            results.append(Result(f"{name} (stored)", seconds, memory=peer.get("memory")))
+            results.append(_stored(name, peer))
             continue
-        # Another machine's rounding can call for a tighter tolerance than the stored one.
-        tolerances = [value for value in tune.TOLERANCES if value <= peer["tolerance"]][:3]
-        results.append(result := _run(case, name, tolerances, tuning))
+        results.append(result := _run(_peer_job(job, name, peer, _fastest(results[1:]))))
         if not result.note:
             peer.update(seconds=float(f"{result.seconds:.3g}"), memory=int(result.memory))
     if field == "all":
@@ -44,19 +46,37 @@ def race(case, field="close", save=False):
 
 def _rivals(case, peers, everyone):
     """The names of the peers to race, fastest first."""
-    times = {name: peer["cpu_seconds"] for name, peer in peers.items() if "tolerance" in peer}
-    ranked = sorted(times, key=times.get)
-    named = [name for name in ranked if name.split()[0] == case.versus][:2]
-    return [
-        name
-        for name in ranked
-        if everyone or name in named or times[name] <= tune.PATIENCE * times[ranked[0]]
-    ]
+    tuned = {name: peer for name, peer in peers.items() if "tolerance" in peer}
+    # Saved wall times rank better than the search's CPU times, which miss the gain from threads.
+    clock = "seconds" if all("seconds" in peer for peer in tuned.values()) else "cpu_seconds"
+    ranked = sorted(tuned, key=lambda name: tuned[name][clock])
+    if everyone or not ranked:
+        return ranked
+    fastest = tuned[ranked[0]][clock]
+    close = [name for name in ranked if tuned[name][clock] <= tune.PATIENCE * fastest]
+    named = [name for name in ranked if name.split()[0] == case.versus]
+    chosen = close[: 3 if fastest < SLOW_SECONDS else 2] + named[:2]
+    return [name for name in ranked if name in chosen]
 
 
-def _run(case, contender, tolerances, tuning):
-    best, target = tuning["best"], tuning["target"]
-    fits, ending = worker.run(worker.Job(case.name, contender, tolerances, best, target))
+def _stored(name, peer):
+    if "seconds" in peer:
+        return Result(f"{name} (stored)", peer["seconds"], memory=peer["memory"])
+    return Result(f"{name} (stored, 1 thread)", peer["cpu_seconds"])
+
+
+def _peer_job(job, name, peer, leader):
+    # Another machine's rounding can call for a tighter tolerance than the stored one.
+    tolerances = [value for value in tune.TOLERANCES if value <= peer["tolerance"]][:3]
+    job = replace(job, contender=name, tolerances=tolerances)
+    if leader.seconds and peer["cpu_seconds"] > max(leader.seconds, SLOW_SECONDS):
+        return replace(job, repeat_within=1.3 * leader.seconds)
+    return job
+
+
+def _run(job):
+    contender, best, target = job.contender, job.best, job.target
+    fits, ending = worker.run(job)
     if ending:
         return Result(contender, note=ending)
     runs = [(fit["seconds"], objective.gap(fit["objective"], best)) for fit in fits]
@@ -70,10 +90,10 @@ def _run(case, contender, tolerances, tuning):
 def text_table(results):
     """One line a contender, with its speed relative to the fastest peer."""
     rival = _fastest(results[1:])
-    lines = [f"  {'':<56}{'time':>9}{'gap':>9}{'memory':>10}{'speed':>8}"]
+    lines = [f"  {'':<62}{'time':>9}{'gap':>9}{'memory':>12}{'speed':>8}"]
     for result in results:
         time, gap, memory, speed = _cells(result, rival)
-        line = f"  {result.contender:<56}{time:>9}{gap:>9}{memory:>10}{speed:>8}  {result.note}"
+        line = f"  {result.contender:<62}{time:>9}{gap:>9}{memory:>12}{speed:>8}  {result.note}"
         lines.append(line.rstrip())
     return "\n".join(lines)
 
@@ -104,6 +124,6 @@ def _cells(result, rival):
     return (
         f"{result.seconds:.3g} s" if result.seconds >= 0.9995 else f"{result.seconds * 1e3:.3g} ms",
         "" if result.gap is None else f"{result.gap:.0e}",
-        "" if result.memory is None else f"{result.memory / 1e6:,.0f} MB",
+        "" if result.memory is None else f"{result.memory / 1e6:,.1f} MB",
         f"{rival.seconds / result.seconds:.2f}x" if rival.seconds and not result.note else "",
     )

@@ -37,6 +37,7 @@ class Job:
 
     Without ``best``, fit once in float64 to find it. A ``cpu_limit``, in seconds a fit, makes
     this a search, which runs on one thread so that CPU time ranks peers even on a busy machine.
+    A fit that takes over ``repeat_within`` seconds is not repeated.
     """
 
     case: str
@@ -45,6 +46,7 @@ class Job:
     best: list | None
     target: float
     cpu_limit: float = 0.0
+    repeat_within: float = float("inf")
 
 
 def run(job):
@@ -102,6 +104,8 @@ def _work(job, report):
         gaps.append(gap)
         if tolerance < 1e-6 and len(gaps) > 3 and not gap < 0.99 * gaps[-4]:
             return  # tighter tolerances have stopped helping
+    if spent > job.repeat_within:
+        return
     for threads, repeats in zip(settings, _repeats(job, spent), strict=True):
         with threadpool_limits(threads.blas, "blas"), threadpool_limits(threads.own, "openmp"):
             for _ in range(repeats):
