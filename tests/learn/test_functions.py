@@ -60,7 +60,7 @@ def test_optimize_gives_the_known_values():
 
 
 @pytest.mark.parametrize(
-    "shape", [(1, 1), (4, 4), (9, 2), (2, BLOCK_SIZE), (2, 2 * BLOCK_SIZE + 1)], ids=str
+    "shape", [(1, 1), (4, 4), (9, 2), (1, BLOCK_SIZE), (1, BLOCK_SIZE + 1), (200, 2500)], ids=str
 )
 @pytest.mark.parametrize("scale", [1, 1e4])
 def test_propagate_is_the_textbook_formula(shape, scale):

@@ -20,8 +20,10 @@ from oddsmith.errors import OddsmithError
 from oddsmith.learn.formulas import total_loss, unchecked_sigmoid
 from oddsmith.learn.inputs import Array
 
-# Samples handled at a time, so that the intermediate arrays stay in the processor's cache.
-BLOCK_SIZE = 32_768
+# Numbers handled at a time: few enough to stay in the processor's cache, and for BLAS not to
+# split each product between threads, which stalls on a busy machine.
+BLOCK_SIZE = 100_000
+MIN_SAMPLES_PER_BLOCK = 1_000
 # At the minimum the loss wobbles in its last digits. That is not a rise.
 ROUNDING = 1e-12
 
@@ -38,10 +40,12 @@ class Descent(NamedTuple):
 
 def signed_blocks(X: Array, y: Array) -> Iterator[Array]:
     """Yield the rows of X as columns ``(x, 1)``, negated where y is 0, a block at a time."""
-    for start in range(0, len(y), BLOCK_SIZE):
-        rows = slice(start, start + BLOCK_SIZE)
+    width = X.shape[1] + 1
+    per_block = max(BLOCK_SIZE // width, MIN_SAMPLES_PER_BLOCK)
+    for start in range(0, len(y), per_block):
+        rows = slice(start, start + per_block)
         sign = 2 * y[rows] - 1
-        samples = np.empty((X.shape[1] + 1, len(sign)))
+        samples = np.empty((width, len(sign)))
         np.multiply(X[rows].T, sign, out=samples[:-1])
         samples[-1] = sign
         yield samples

@@ -76,7 +76,8 @@ def plot_decision_regions(
     legend = []
     for i, label in enumerate(np.unique(np.concatenate([labels, np.unique(predicted)]))):
         colour, marker = f"C{i}", MARKERS[i % len(MARKERS)]
-        ax.contourf(across, up, predicted == label, levels=[0.5, 1.5], colors=[colour], alpha=0.2)
+        region = predicted == label
+        ax.contourf(across, up, region, levels=[0.5, 1.5], colors=[colour], alpha=0.2, zorder=0)
         members, name = points[labels == label], (class_names or {}).get(label, _class_name(label))
         legend.append(ax.scatter(*members.T, color=colour, marker=marker, ec="white", label=name))
     if len(ringed):
