@@ -3,10 +3,12 @@
 from importlib import import_module
 from typing import Any
 
-from oddsmith.errors import AliasWarning, OddsmithError, SeparationError, SeparationWarning
+from oddsmith.errors import OddsmithError, SeparationError
 
 # Loaded on first use, so that the command starts without Numba or scikit-learn.
 _HOMES: dict[str, str] = {
+    "AliasWarning": "oddsmith.estimators",
+    "SeparationWarning": "oddsmith.estimators",
     "FirthLogisticRegression": "oddsmith.estimators",
     "LogisticRegression": "oddsmith.estimators",
     "LogisticRegressionCV": "oddsmith.estimators",

@@ -1,4 +1,4 @@
-"""Errors and warnings that a user can act on."""
+"""Errors that a user can act on."""
 
 
 class OddsmithError(ValueError):
@@ -7,11 +7,3 @@ class OddsmithError(ValueError):
 
 class SeparationError(OddsmithError):
     """Some columns predict a class perfectly, so no maximum-likelihood estimate exists."""
-
-
-class SeparationWarning(UserWarning):
-    """An unpenalised estimator met separated data: some coefficients are really infinite."""
-
-
-class AliasWarning(UserWarning):
-    """Some columns are linear combinations of earlier ones, and were given no coefficient."""

@@ -1,7 +1,7 @@
 """What every design does, in terms of its storage."""
 
+import math
 from abc import ABC, abstractmethod
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -138,9 +138,11 @@ class Design(ABC):
         """Weighted cross-products of a column of ones and the columns less `centre`."""
         centre = self._to_slots(centre)
         width = self.n_dense + 1
-        room: Array = np.empty((2, MOST_ROWS // 2 if width > 16 else 64, width), precision)
-        out = np.zeros((len(centre) + 1, len(centre) + 1))
+        room = _aligned((2, min(MOST_ROWS, 64 + width // 64 * 64), -(-width // 16) * 16), precision)
+        out: Array = np.zeros((len(centre) + 1, len(centre) + 1), precision)
         moments.add_gram(self.storage, frozen(weights), centre, width, room, self._entries(), out)
+        if precision is np.float32 and not 1e-20 < out.trace() < 1e35:
+            return self.gram(weights, self._to_columns(centre))
         return self._to_columns(self._to_columns(out, 1).T, 1).T
 
     def quadratic_forms(self, matrix: Floats, centre: Floats) -> Floats:
@@ -160,11 +162,11 @@ class Design(ABC):
         return self._to_columns(counts)
 
     def column_moments(self, weights: Floats, centre: Floats) -> Floats:
-        """Each column's weighted sum and sum of squares about `centre`, as (columns, 2)."""
+        """Sums and sums of squares about `centre`, under each row of weights: (columns, 2, rows)."""
         centre = self._to_slots(centre)
-        dense, sums = np.zeros((2, self.n_dense)), np.zeros((len(centre), 2))
+        dense, sums = np.zeros((len(weights), 2, self.n_dense)), np.zeros((len(centre), 2, len(weights)))
         room = np.empty(self.n_dense), self._entries()
-        moments.add_column_moments(self.storage, frozen(weights), centre, *room, dense, sums)
+        moments.add_column_moments(self.storage, weights.T.copy(), centre, *room, dense, sums)
         sums[: self.n_dense] = dense.T
         return self._to_columns(sums)
 
@@ -196,12 +198,6 @@ class Design(ABC):
         middle = len(distances) - 1 - np.count_nonzero(distances, axis=0) // 2
         return np.asarray(distances[np.maximum(middle, 0), np.arange(self.n_columns)])
 
-    @cached_property
-    def suits_float32(self) -> bool:
-        """Whether squares of the values stay well within float32's range."""
-        sizes = abs(self.pilot(16)).max(axis=0, initial=0.0)
-        return bool((((sizes > 1e-8) & (sizes < 1e8)) | (sizes == 0)).all())
-
     def first_not_finite(self) -> tuple[int, int, float] | None:
         """The row, column and value of the first NaN or infinity."""
         rows = np.flatnonzero(~np.isfinite(self.product(np.zeros((self.n_columns, 1)))))[:1]
@@ -213,6 +209,13 @@ class Design(ABC):
 
     def _entries(self) -> tuple[Array, Array]:
         return np.empty(self._entry_room, np.int64), np.empty(self._entry_room)
+
+
+def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
+    """An empty array that starts on a cache line, since a load across two takes twice as long."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.empty(size + 64, np.uint8)
+    return np.ndarray(shape, dtype, room, -room.__array_interface__["data"][0] % 64 if size > 20_000 else 0)
 
 
 _PILOT_ROWS = 64

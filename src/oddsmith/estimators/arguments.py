@@ -91,7 +91,9 @@ def effective_l1_ratio(penalty: str | None, l1_ratio: float | None) -> float:
     ratio = _RATIOS.get(penalty or "l2", l1_ratio or 0.0)
     if l1_ratio and l1_ratio != ratio:
         warnings.warn(
-            f"l1_ratio parameter is only used when penalty is 'elasticnet'. Got (penalty={penalty})",
+            f"Inconsistent values: penalty={penalty} with l1_ratio={l1_ratio}. The l1_ratio "
+            f"parameter is only used when penalty is 'elasticnet'. Got (penalty={penalty}). "
+            "Leave penalty out.",
             stacklevel=3,
         )
     return ratio

@@ -1,6 +1,5 @@
 """What the estimators share: reading the data, reporting on a solution, and predicting."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
@@ -8,23 +7,22 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.errors import AliasWarning, OddsmithError, SeparationWarning
+from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import check_arguments
+from oddsmith.estimators.findings import column_name, warn_about
 from oddsmith.estimators.inputs import read_design, read_offset, read_weight
 from oddsmith.estimators.labels import read_labels, with_class_weight
 from oddsmith.families import Binary, Family, Multinomial
 from oddsmith.progress import progress_bar, share_of_digits
-from oddsmith.solve import NotFiniteError, Options, Problem, Separation, Solution, Status
+from oddsmith.solve import NotFiniteError, Options, Problem, Solution
 from oddsmith.sources import Block, MemorySource
 from oddsmith.sources.memory import threaded_product
 
 _DEFAULT_TOL = 1e-4
-_MOST_NAMED = 8
 
 
 class Training(NamedTuple):
@@ -84,10 +82,10 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 )
         except NotFiniteError as error:
             row, column, value = error.args
-            raise NotFiniteError(row, self._column_name(column), value) from None
+            raise NotFiniteError(row, column_name(self, column), value) from None
 
     def _adopt(self, training: Training, solution: Solution) -> Self:
-        self._warn_about(solution)
+        warn_about(self, solution)
         self.coef_ = np.ascontiguousarray(solution.coefficients.T)
         self.intercept_ = solution.intercepts.ravel()
         self.n_iter_ = np.array([solution.iterations], np.int32)
@@ -107,41 +105,6 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         design = training.problem.design
         return not design.n_dense or bool((abs(self.coef_) @ abs(design.centre())).max() < 1000)
 
-    def _column_name(self, column: int) -> int | str:
-        names = getattr(self, "feature_names_in_", None)
-        return int(column) if names is None else str(names[column])
-
-    def _list_columns(self, columns: Any) -> str:
-        names = ", ".join(repr(self._column_name(column)) for column in columns[:_MOST_NAMED])
-        more = f" and {len(columns) - _MOST_NAMED:,} more" if len(columns) > _MOST_NAMED else ""
-        return f"column{'s' * (len(columns) > 1)} {names}{more}"
-
-    def _describe(self, found: Separation) -> str:
-        labels = self.classes_[list(found.classes[:_MOST_NAMED])].tolist()
-        classes = " and ".join(f"class {label!r}" for label in labels)
-        return f"{self._list_columns(found.columns)} ({classes}, {found.rows:,} rows)"
-
-    def _warn_about(self, solution: Solution) -> None:
-        if solution.aliased.size:
-            message = (
-                f"Aliased, and given a coefficient of zero: {self._list_columns(solution.aliased)}. "
-                "Each is a linear combination of the intercept and earlier columns, and can be dropped."
-            )
-            warnings.warn(message, AliasWarning, stacklevel=4)
-        if solution.status is Status.SEPARATED:
-            named = "; ".join(map(self._describe, solution.separation[:_MOST_NAMED]))
-            others = len(solution.separation) - _MOST_NAMED
-            message = (
-                f"No maximum-likelihood estimate exists, because of perfect separation by {named}"
-                f"{f'; and {others:,} more' if others > 0 else ''}. These coefficients are really "
-                "infinite. Use a finite C, or FirthLogisticRegression."
-            )
-            warnings.warn(message, SeparationWarning, stacklevel=4)
-        elif solution.status is not Status.CONVERGED:
-            remedy = "Raise max_iter" if solution.status is Status.ITERATION_LIMIT else "Lower C"
-            message = f"The fit failed to converge: it {solution.status.value}. {remedy}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=4)
-
     def _products(self, X: Any, offset: Any) -> Floats:
         """The linear predictors, less the intercepts."""
         if "coef_" not in vars(self):
@@ -155,7 +118,7 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         coefficients = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
         products = threaded_product(design, np.atleast_2d(coefficients).T)
         if not np.isfinite(products).all() and (found := design.first_not_finite()):
-            raise NotFiniteError(found[0], self._column_name(found[1]), found[2])
+            raise NotFiniteError(found[0], column_name(self, found[1]), found[2])
         shift = read_offset(offset, *products.shape)
         return products if shift is None else products + shift
 

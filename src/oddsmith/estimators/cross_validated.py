@@ -1,19 +1,20 @@
 """The drop-in for scikit-learn's LogisticRegressionCV."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing
-from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import effective_l1_ratio, make_penalty
 from oddsmith.estimators.base import Training, UnorderedModel
+from oddsmith.estimators.findings import warn_about
 from oddsmith.estimators.folds import make_folds, score_fold
 from oddsmith.estimators.logistic import LogisticRegression
 from oddsmith.progress import progress_bar
@@ -22,8 +23,15 @@ from oddsmith.solve.paths import Fold, HeldOut
 from oddsmith.sources import MemorySource
 
 
+class _Unspecified(float):
+    """Marks the default `l1_ratios`, for which scikit-learn's legacy layout has no axis."""
+
+
+_RIDGE_ONLY = (_Unspecified(0.0),)
+
+
 class _Grid(NamedTuple):
-    """Results by fold, C and l1_ratio. NaN marks a fold that could not be fitted."""
+    """Results by fold, C and l1_ratio."""
 
     scores: Floats
     parameters: Floats  # each with the shape of the problem's
@@ -67,11 +75,14 @@ class LogisticRegressionCV(UnorderedModel):
         class, and the axes start (n_folds, n_Cs, n_l1_ratios), the third only if `l1_ratios` is given.
     """
 
+    # Weights given to `score` are the scorer's to ask for.
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
+
     def __init__(
         self,
         *,
         Cs: Any = 10,
-        l1_ratios: Any = (0.0,),
+        l1_ratios: Any = _RIDGE_ONLY,
         fit_intercept: bool = True,
         cv: Any = None,
         dual: bool = False,
@@ -124,7 +135,7 @@ class LogisticRegressionCV(UnorderedModel):
         self.Cs_ = (
             np.logspace(-4, 4, self.Cs) if np.ndim(self.Cs) == 0 else np.array(self.Cs, np.float64)
         )
-        ratios = (0.0,) if self.l1_ratios is None else self.l1_ratios
+        ratios = (None,) if self.l1_ratios is None else self.l1_ratios
         self.l1_ratios_ = np.array(
             [effective_l1_ratio(self.penalty, ratio) for ratio in ratios], np.float64
         )
@@ -192,7 +203,7 @@ class LogisticRegressionCV(UnorderedModel):
                         held, training, X, labels, folds[held.fold][1], for_scorer
                     )
                 if held.solution.status in (Status.ITERATION_LIMIT, Status.STALLED):
-                    self._warn_about(held.solution)
+                    warn_about(self, held.solution)
                 show((held.fold + (held.penalty + 1) / len(penalties)) / len(folds))
         return grid
 
@@ -244,7 +255,8 @@ class LogisticRegressionCV(UnorderedModel):
             self.scores_, self.coefs_paths_ = grid.scores.swapaxes(1, 2), paths.swapaxes(1, 2)
             self.n_iter_ = grid.iterations.swapaxes(1, 2)
             return
-        by_ratio = np.s_[:, :, 0] if _is_default(self.l1_ratios) else np.s_[:, :, :]
+        given = self.l1_ratios is not None and not isinstance(self.l1_ratios[0], _Unspecified)
+        by_ratio = np.s_[:, :, :] if given else np.s_[:, :, 0]
         classes = self.classes_[-len(self.coef_) :]
         self.scores_ = {label: grid.scores[by_ratio].copy() for label in classes}
         self.coefs_paths_ = {label: paths[by_ratio][..., k, :] for k, label in enumerate(classes)}
@@ -274,11 +286,6 @@ class LogisticRegressionCV(UnorderedModel):
         )
         both = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
         return router.add(scorer=get_scorer(self.scoring or "accuracy"), method_mapping=both)
-
-
-def _is_default(l1_ratios: Any) -> bool:
-    """scikit-learn leaves out the axis for `l1_ratios` unless they were given."""
-    return l1_ratios is None or repr(l1_ratios) == "(0.0,)"
 
 
 class _FoldModel(LogisticRegression):

@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.estimators.arguments import check_arguments, make_penalty
+from oddsmith.estimators.findings import warn_about
 from oddsmith.estimators.logistic import LogisticRegression
 from oddsmith.progress import progress_bar
 from oddsmith.solve import default_Cs, solve_path
@@ -76,7 +77,7 @@ tol, max_iter, verbose
         order = np.argsort(values, kind="stable")
         solutions = solve_path(problem, [penalty.at(C) for C in values[order]], options)
         for done, (place, solution) in enumerate(zip(order, solutions, strict=True), 1):
-            model._warn_about(solution)
+            warn_about(model, solution)
             coefs[place], intercepts[place] = solution.coefficients.T, solution.intercepts[0]
             show(done / len(values))
     if width == 1:

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from oddsmith.arrays import Array, Floats
 from oddsmith.kernels.links import Link
 from oddsmith.sources import Block
@@ -52,10 +54,6 @@ class Family(ABC):
     @abstractmethod
     def loss_link(self, block: Block, intercepts: Floats, memo: Floats) -> Link: ...
 
-    @abstractmethod
-    def curvature_link(self, block: Block, change: Floats, memo: Floats) -> Link:
-        """For the Hessian's product with a direction whose intercepts are `change`."""
-
     def intercept_terms(
         self, intercepts: Floats, totals: Floats
     ) -> tuple[float, Floats, Floats] | None:
@@ -63,11 +61,12 @@ class Family(ABC):
         return None
 
     @abstractmethod
-    def row_curvature(self, block: Block, memo: Floats) -> Floats:
-        """Each row's curvature, summed over the predictors."""
+    def curvatures(self, block: Block, memo: Floats) -> Floats:
+        """The second derivative in each predictor alone: (predictors, rows)."""
 
-    @abstractmethod
-    def intercept_hessian(self, block: Block, memo: Floats) -> Floats: ...
+    def intercept_curvatures(self, block: Block, memo: Floats) -> Floats:
+        """The rows' share of the second derivative in each intercept alone, flattened."""
+        return np.asarray(self.curvatures(block, memo).sum(axis=1))
 
     @abstractmethod
     def hessian_parts(

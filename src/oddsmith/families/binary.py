@@ -5,7 +5,7 @@ from scipy.special import expit, log_expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import Family, Gram, Margins
-from oddsmith.kernels.links import BinaryCurvature, BinaryLoss, Link
+from oddsmith.kernels.links import BinaryLoss, Link
 from oddsmith.sources import Block
 
 _SIDES = np.array([-1.0, 1.0])
@@ -26,14 +26,8 @@ class Binary(Family):
     def loss_link(self, block: Block, intercepts: Floats, memo: Floats) -> Link:
         return BinaryLoss(block.outcome, memo)
 
-    def curvature_link(self, block: Block, change: Floats, memo: Floats) -> Link:
-        return BinaryCurvature(memo)
-
-    def row_curvature(self, block: Block, memo: Floats) -> Floats:
-        return np.asarray(memo[0])
-
-    def intercept_hessian(self, block: Block, memo: Floats) -> Floats:
-        return memo.sum(axis=1, keepdims=True)
+    def curvatures(self, block: Block, memo: Floats) -> Floats:
+        return memo
 
     def hessian_parts(
         self, block: Block, memo: Floats, gram: Gram, centre: Floats, factors: Floats | float

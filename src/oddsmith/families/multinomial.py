@@ -5,7 +5,7 @@ from scipy.special import log_softmax, softmax
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import NEVER, Family, Gram, Margins
-from oddsmith.kernels.links import Link, MultinomialCurvature, MultinomialLoss
+from oddsmith.kernels.links import Link, MultinomialLoss
 from oddsmith.sources import Block
 
 
@@ -32,20 +32,8 @@ class Multinomial(Family):
     def loss_link(self, block: Block, intercepts: Floats, memo: Floats) -> Link:
         return MultinomialLoss(block.outcome, memo)
 
-    def curvature_link(self, block: Block, change: Floats, memo: Floats) -> Link:
-        return MultinomialCurvature(memo)
-
-    def row_curvature(self, block: Block, memo: Floats) -> Floats:
-        before, total = memo[0].copy(), np.zeros(memo.shape[1])
-        for probability in memo[1:]:
-            total += before * probability
-            before += probability
-        return block.weighted(2 * total)
-
-    def intercept_hessian(self, block: Block, memo: Floats) -> Floats:
-        pairs = block.weighted(memo) @ memo.T
-        np.fill_diagonal(pairs, 0.0)
-        return np.asarray(np.diag(pairs.sum(axis=1)) - pairs)
+    def curvatures(self, block: Block, memo: Floats) -> Floats:
+        return block.weighted(memo * np.maximum(1 - memo, 0))
 
     def hessian_parts(
         self, block: Block, memo: Floats, gram: Gram, centre: Floats, factors: Floats | float

@@ -10,7 +10,7 @@ from scipy.special import log_expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import NEVER, Family, Gram, Margins
-from oddsmith.kernels.links import Link, OrdinalCurvature, OrdinalLoss
+from oddsmith.kernels.links import Link, OrdinalLoss
 from oddsmith.sources import Block
 
 _CUTS_AT_ONCE = 16
@@ -39,9 +39,6 @@ class Ordinal(Family):
         cuts = _between(np.inf, intercepts[:, 0] - intercepts[0], -np.inf)
         return OrdinalLoss(block.outcome, memo, cuts)
 
-    def curvature_link(self, block: Block, change: Floats, memo: Floats) -> Link:
-        return OrdinalCurvature(block.outcome, memo, _between(0.0, change[:, 0] - change[0], 0.0))
-
     def intercept_terms(self, intercepts: Floats, totals: Floats) -> tuple[float, Floats, Floats]:
         differences = -np.diff(np.eye(self.n_intercepts), axis=0)
         gaps, inner = differences @ intercepts[:, 0], totals[1:-1]
@@ -52,12 +49,12 @@ class Ordinal(Family):
         hessian = differences.T * (slopes / share) @ differences
         return -float(inner @ np.log(share)), -(slopes @ differences)[:, None], hessian
 
-    def row_curvature(self, block: Block, memo: Floats) -> Floats:
-        return np.asarray(memo[0] + memo[1])
+    def curvatures(self, block: Block, memo: Floats) -> Floats:
+        return memo[:1] + memo[1:]
 
-    def intercept_hessian(self, block: Block, memo: Floats) -> Floats:
+    def intercept_curvatures(self, block: Block, memo: Floats) -> Floats:
         below, above = (np.bincount(block.outcome, side, self.n_classes) for side in memo)
-        return np.diag(below[1:] + above[:-1])
+        return np.asarray(below[1:] + above[:-1])
 
     def hessian_parts(
         self, block: Block, memo: Floats, gram: Gram, centre: Floats, factors: Floats | float
@@ -69,13 +66,13 @@ class Ordinal(Family):
             at_cut = memo[0] * (block.outcome == cuts[:, None] + 1)
             at_cut += memo[1] * (block.outcome == cuts[:, None])
             crossed.append(block.design.transposed_product(at_cut))
-        corner = self.intercept_hessian(block, memo)
-        side = np.hstack(crossed) - np.outer(centre, corner.diagonal())
+        corner = self.intercept_curvatures(block, memo)
+        side = np.hstack(crossed) - np.outer(centre, corner)
         return corner, side, gram(memo[0] + memo[1])[1:, 1:]
 
     def hessian(self, *parts: Floats) -> Floats:
         corner, side, body = parts
-        return np.block([[corner, side.T], [side, body]])
+        return np.block([[np.diag(corner), side.T], [side, body]])
 
     def margins(self, outcome: Array) -> Margins:
         rises, falls = np.flatnonzero(outcome > 0), np.flatnonzero(outcome < self.n_intercepts)

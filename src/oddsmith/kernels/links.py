@@ -1,8 +1,7 @@
 """Row-by-row arithmetic of each family: linear predictors in, weighted residuals out.
 
-A *loss* link returns the rows' loss, and leaves in `memo`, if that has room, what the family needs
-for its second derivatives. A *curvature* link multiplies a change in the predictors by those.
-Both add the intercepts' share of the result to `sums`.
+A link returns the rows' loss, adds the intercepts' gradient to `sums`, and leaves in `memo`, if
+that has room, what the family needs for its second derivatives.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -77,19 +76,6 @@ class BinaryLoss(NamedTuple):
 
 
 @compiled_methods
-class BinaryCurvature(NamedTuple):
-    memo: Array
-
-    def apply(self, batch: Batch, sums: Array) -> float:
-        first, count, z, weight, residuals, spare = batch
-        curvature = self.memo[0, first:]
-        for i in range(count):
-            residuals[0, i] = curvature[i] * z[0, i]
-        _add_row_sums(residuals, count, sums)
-        return 0.0
-
-
-@compiled_methods
 class MultinomialLoss(NamedTuple):
     outcome: Array
     memo: Array  # probabilities
@@ -129,28 +115,6 @@ class MultinomialLoss(NamedTuple):
 
 
 @compiled_methods
-class MultinomialCurvature(NamedTuple):
-    memo: Array
-
-    def apply(self, batch: Batch, sums: Array) -> float:
-        first, count, z, weight, residuals, spare = batch
-        classes = len(z)
-        mean = spare[0]
-        for i in range(count):
-            mean[i] = 0.0
-        for k in range(classes):
-            probability = self.memo[k, first:]
-            for i in range(count):
-                mean[i] += probability[i] * z[k, i]
-        for k in range(classes):
-            probability = self.memo[k, first:]
-            for i in range(count):
-                residuals[k, i] = weight[i] * probability[i] * (z[k, i] - mean[i])
-        _add_row_sums(residuals, count, sums)
-        return 0.0
-
-
-@compiled_methods
 class OrdinalLoss(NamedTuple):
     """A row is a binary event at the cut below its level, and a non-event at the cut above."""
 
@@ -171,35 +135,14 @@ class OrdinalLoss(NamedTuple):
                 loss += weight[i] * value
                 slopes[side, i] = weight[i] * sign * slope
                 curvatures[side, i] = weight[i] * curvature
-        _spread_over_cuts(outcome, slopes, batch, sums)
+        last = len(sums) - 1
+        for i in range(count):
+            residuals[0, i] = slopes[0, i] + slopes[1, i]
+        for i in range(count):
+            sums[max(outcome[i] - 1, 0), 0] += slopes[0, i]
+            sums[min(outcome[i], last), 0] += slopes[1, i]
         _remember(self.memo, first, curvatures, count)
         return loss
-
-
-@compiled_methods
-class OrdinalCurvature(NamedTuple):
-    outcome: Array
-    memo: Array
-    cuts: Array  # the change in each intercept less that in the first, between zeros
-
-    def apply(self, batch: Batch, sums: Array) -> float:
-        first, count, z, weight, residuals, spare = batch
-        outcome, slopes = self.outcome[first:], spare
-        for side in range(2):
-            for i in range(count):
-                change = z[0, i] + self.cuts[outcome[i] + side]
-                slopes[side, i] = self.memo[side, first + i] * change
-        _spread_over_cuts(outcome, slopes, batch, sums)
-        return 0.0
-
-
-@helper
-def _spread_over_cuts(outcome: Array, slopes: Array, batch: Batch, sums: Array) -> None:
-    count, residuals, last = batch.size, batch.residuals, len(sums) - 1
-    for i in range(count):
-        residuals[0, i] = slopes[0, i] + slopes[1, i]
-        sums[max(outcome[i] - 1, 0), 0] += slopes[0, i]
-        sums[min(outcome[i], last), 0] += slopes[1, i]
 
 
 @compiled_methods
@@ -231,13 +174,4 @@ class Given(NamedTuple):
         return 0.0
 
 
-Link: TypeAlias = (
-    BinaryLoss
-    | BinaryCurvature
-    | MultinomialLoss
-    | MultinomialCurvature
-    | OrdinalLoss
-    | OrdinalCurvature
-    | Emit
-    | Given
-)
+Link: TypeAlias = BinaryLoss | MultinomialLoss | OrdinalLoss | Emit | Given

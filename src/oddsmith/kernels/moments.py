@@ -76,23 +76,31 @@ def add_column_moments(
     row_room: Array,
     entry_room: tuple[Array, Array],
     dense: Array,
-    sparse: Array,
+    out: Array,
 ) -> None:
-    """Add weighted sums and sums of squares: `dense` is (2, columns), `sparse` is (slots, 2)."""
-    for row in range(weights.size):
-        weight = weights[row]
-        if weight == 0:
-            continue
+    """Add sums and sums of squares under each column of `weights`.
+
+    `out` is (slots, 2, sets of weights), and `dense` the reverse, for the dense columns.
+    """
+    sets = weights.shape[1]
+    for row in range(len(weights)):
         storage.read_dense(row, centre, row_room)
-        for j in range(row_room.size):
-            dense[0, j] += weight * row_room[j]
-            dense[1, j] += weight * row_room[j] * row_room[j]
+        for k in range(sets if row_room.size else 0):
+            for j in range(row_room.size):
+                dense[k, 0, j] += weights[row, k] * row_room[j]
+                dense[k, 1, j] += weights[row, k] * row_room[j] * row_room[j]
         slots, values = storage.entries(row, entry_room[0], entry_room[1])
         for a in range(slots.size):
             slot = slots[a]
             value = values[a] - centre[slot]
-            sparse[slot, 0] += weight * value
-            sparse[slot, 1] += weight * value * value
+            if sets == 1:
+                out[slot, 0, 0] += weights[row, 0] * value
+                out[slot, 1, 0] += weights[row, 0] * value * value
+                continue
+            for k in range(sets):
+                out[slot, 0, k] += weights[row, k] * value
+            for k in range(sets):
+                out[slot, 1, k] += weights[row, k] * value * value
 
 
 @kernel

@@ -171,6 +171,15 @@ def address_of(_: Any, array: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        Emitter(context, builder, types.float64).prefetch(values[0])
+        return context.get_dummy_value()
+
+    return types.void(types.int64), lower
+
+
+@intrinsic
 def pointer_to(_: Any, address: Any, like: Any) -> Any:
     """An address as a pointer, which kernels can index, to elements of `like`'s type."""
     pointer = types.CPointer(like.dtype)

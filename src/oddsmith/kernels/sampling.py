@@ -1,8 +1,9 @@
-"""Passes over the outcome and the weights alone."""
+"""Counting rows, and choosing some of them."""
 
 from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import kernel
 from oddsmith.kernels.elementary import uniform
+from oddsmith.kernels.storage import Storage
 
 
 @kernel
@@ -19,16 +20,29 @@ def add_class_totals(outcome: Array, weight: Array, totals: Array) -> None:
 
 
 @kernel
-def draw(outcome: Array, weight: Array, rates: Array, chosen: Array) -> None:
-    """Choose each row with probability `rates[its class] * its weight`."""
+def draw(outcome: Array, weight: Array, rarity: Array, rates: Array, chosen: Array) -> None:
+    """Choose each row with probability `rates[its class]` times its weight and its rarity."""
     for i in range(outcome.size):
-        chosen[i] = uniform(i) < rates[outcome[i]] * (weight[i] if weight.size else 1.0)
+        size = (weight[i] if weight.size else 1.0) * (rarity[i] if rarity.size else 1.0)
+        chosen[i] = uniform(i) < rates[outcome[i]] * size
 
 
 @kernel
-def thin(weights: Array, floor: float, factors: Array) -> None:
-    """Factors that drop most rows lighter than `floor` and raise the rest to it, without bias."""
-    for i in range(weights.size):
+def thin(importance: Array, floor: float, factors: Array) -> None:
+    """Factors that drop most rows below `floor` and raise the rest to it, without bias."""
+    for i in range(importance.size):
         # Numbered apart from `draw`, whose sample this may be.
-        kept = uniform(-2 - i) * floor < weights[i]
-        factors[i] = max(1.0, floor / weights[i]) if kept else 0.0
+        kept = uniform(-2 - i) * floor < importance[i]
+        factors[i] = max(1.0, floor / importance[i]) if kept else 0.0
+
+
+@kernel
+def score_rarity(storage: Storage, centre: Array, scale: Array, most: float, room: Array, out: Array) -> None:
+    """Half of 1 plus the mean of a dense row's squared scaled values, each capped at `most`."""
+    for row in range(out.size):
+        storage.read_dense(row, centre, room)
+        total = 0.0
+        for j in range(room.size):
+            square = (room[j] * scale[j]) ** 2
+            total += square if square < most else most
+        out[row] = 0.5 + 0.5 * total / room.size

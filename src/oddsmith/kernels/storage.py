@@ -5,12 +5,12 @@ as entries. `forward` and `backward` work on a few rows from `first` on, with on
 `predictors` or `residuals` for each linear predictor, and as much `spare` room.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from oddsmith.arrays import Array
-from oddsmith.kernels.compiling import compiled_methods
+from oddsmith.kernels.compiling import compiled_methods, helper
 from oddsmith.kernels.products import (
     COUNTING,
     Lines,
@@ -19,6 +19,7 @@ from oddsmith.kernels.products import (
     add_multiples,
     address_of,
     pointer_to,
+    prefetch,
 )
 
 
@@ -26,18 +27,23 @@ from oddsmith.kernels.products import (
 class Rows(NamedTuple):
     """A dense matrix whose rows are contiguous. Coefficients are (predictors, columns)."""
 
-    values: Array  # flat, from the first row's start to the last row's end
+    values: Array  # the first row
     stride: int  # bytes from row to row
     subset: Array  # the chosen rows; empty for all
 
     def lines(self, first: int, ahead: int) -> Lines:
-        start, places = address_of(self.values), self.subset[first:]
-        if not self.subset.size:
-            start, places = start + first * self.stride, COUNTING
-        return Lines(start, self.stride, places, self.values, ahead * self.stride)
+        start = address_of(self.values)
+        if self.subset.size:
+            return Lines(start, self.stride, self.subset[first:], self.values, 256)
+        start += first * self.stride
+        return Lines(start, self.stride, COUNTING[:], self.values, ahead * self.stride)
 
     def forward(self, first: int, coefficients: Array, predictors: Array, spare: Array) -> None:
-        ahead = predictors.shape[1] // 2
+        count = predictors.shape[1]
+        for place in self.subset[first + count : first + 2 * count]:  # scattered rows come late
+            for byte in range(0, min(1024, coefficients.shape[1] * self.values.itemsize + 63), 64):
+                prefetch(address_of(self.values) + place * self.stride + byte)
+        ahead = count // 2
         add_dots(predictors, coefficients, self.lines(first, ahead), coefficients)
 
     def backward(self, first: int, residuals: Array, gradient: Array, spare: Array) -> None:
@@ -131,10 +137,8 @@ class Csr(NamedTuple):
         if len(predictors) == 1:
             weights = pointer_to(address_of(coefficients), coefficients)
             for i in range(predictors.shape[1]):
-                total = 0.0
-                for entry in range(self.starts[first + i], self.ends[first + i]):
-                    total += self.values[entry] * weights[self.indices[entry]]
-                predictors[0, i] += total
+                indices, values = self.span(first + i)
+                predictors[0, i] += _gathered_dot(indices, values, weights)
             return
         totals = spare[None, : len(predictors)]
         for i in range(predictors.shape[1]):
@@ -169,6 +173,22 @@ class Csr(NamedTuple):
 
     def entries(self, row: int, slots: Array, values: Array) -> tuple[Array, Array]:
         return self.span(row)
+
+
+@helper
+def _gathered_dot(indices: Array, values: Array, weights: Any) -> float:
+    """Unrolled by hand, to fetch ahead: the hardware loses track among the scattered reads."""
+    whole = indices.size & ~3
+    even = odd = 0.0
+    index, value = pointer_to(address_of(indices), indices), pointer_to(address_of(values), values)
+    for e in range(0, whole, 4):
+        prefetch(address_of(indices) + (e + 512) * indices.itemsize)
+        prefetch(address_of(values) + (e + 512) * values.itemsize)
+        even += value[e] * weights[index[e]] + value[e + 2] * weights[index[e + 2]]
+        odd += value[e + 1] * weights[index[e + 1]] + value[e + 3] * weights[index[e + 3]]
+    for e in range(indices.size & 3):
+        even += value[whole + e] * weights[index[whole + e]]
+    return even + odd
 
 
 Storage: TypeAlias = Rows | Columns | Csr

@@ -5,43 +5,33 @@ from oddsmith.kernels.compiling import kernel
 
 
 @kernel
-def solve_diagonal(
-    gradient: Array,
-    pull: Array,
-    mean: Array,
-    spread: Array,
-    shares: Array,
-    ridge: Array,
-    moving: Array,
-    balanced: bool,
-    out: Array,
-    shift: Array,
-) -> None:
-    """out = (gradient - mean * pull) / (spread * shares + ridge), and shift += mean @ out.
-
-    Where `moving` is given and false, `out` is zero. If `balanced`, its rows sum to zero.
-    """
+def scale_centred(gradient: Array, pull: Array, mean: Array, scale: Array, out: Array, shift: Array) -> None:
+    """out = (gradient - mean * pull) * scale, and shift += the column sums of mean * out."""
     rows, width = gradient.shape
     if width == 1:
         total = 0.0
         for j in range(rows):
-            curvature = spread[j] + ridge[j]
-            value = (gradient[j, 0] - mean[j] * pull[0]) / curvature if curvature > 0 else 0.0
-            out[j, 0] = value = value if moving.size == 0 or moving[j, 0] else 0.0
-            total += mean[j] * value
+            value = (gradient[j, 0] - mean[j, 0] * pull[0]) * scale[j, 0]
+            out[j, 0] = value
+            total += mean[j, 0] * value
         shift[0] += total
         return
     for j in range(rows):
+        for k in range(width):
+            value = (gradient[j, k] - mean[j, k] * pull[k]) * scale[j, k]
+            out[j, k] = value
+            shift[k] += mean[j, k] * value
+
+
+@kernel
+def level_rows(values: Array) -> None:
+    """Make each row sum to zero."""
+    for j in range(len(values)):
         total = 0.0
-        for k in range(width):
-            curvature = spread[j] * shares[k] + ridge[j]
-            value = (gradient[j, k] - mean[j] * pull[k]) / curvature if curvature > 0 else 0.0
-            out[j, k] = value = value if moving.size == 0 or moving[j, k] else 0.0
-            total += value
-        level = total / width if balanced else 0.0
-        for k in range(width):
-            out[j, k] -= level
-            shift[k] += mean[j] * out[j, k]
+        for k in range(values.shape[1]):
+            total += values[j, k]
+        for k in range(values.shape[1]):
+            values[j, k] -= total / values.shape[1]
 
 
 @kernel
@@ -58,13 +48,6 @@ def add_ridge(ridge: Array, direction: Array, product: Array) -> float:
             product[j, k] += ridge[j, 0] * direction[j, k]
             total += ridge[j, 0] * direction[j, k] * direction[j, k]
     return total
-
-
-@kernel
-def combine(target: Array, keep: float, add: float, other: Array) -> None:
-    """target = keep * target + add * other, on flat arrays."""
-    for i in range(target.size):
-        target[i] = keep * target[i] + add * other[i]
 
 
 @kernel

@@ -22,8 +22,8 @@ _ENOUGH = 1e-6
 
 class CoordinateDescent(Scheduled[Full]):
     def start(self, terms: Terms) -> None:
+        super().start(terms)
         assert terms.kinks
-        self._terms, self._prepared = terms, False
         self._limits = np.array([part.repeat(self.problem.shape[1]) for part in terms.kinks])
 
     def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
@@ -35,7 +35,7 @@ class CoordinateDescent(Scheduled[Full]):
         start = point.parameters.ravel()
         slope = centred_gradient(gradient, problem.centre, problem.lead).ravel()
         change = (self._minimise(start.copy(), slope) - start).reshape(problem.shape)
-        return Step(uncentred(change, problem.centre, problem.lead))
+        return Step(uncentred(change, problem.centre, problem.lead), self.schedule.reliable_steps(point))
 
     def _minimise(self, position: Floats, slope: Floats) -> Floats:
         matrix, kinks = self._matrix, Kinks(*self._limits)

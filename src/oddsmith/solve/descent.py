@@ -42,7 +42,6 @@ class Progress:
 
     target: float
     gaps: list[float] = field(default_factory=list)
-    value: float = 0.0
     stuck: int = 0  # steps in a row with little to gain but predictors still on the move
 
     def rate(self, window: int) -> float:
@@ -52,13 +51,22 @@ class Progress:
             return 1.0
         return float(min(1.0, self.gaps[-1] / self.gaps[-1 - window]) ** (1 / window))
 
-    def doubt(self) -> float:
-        """How far an estimate may fall short of the gap. A slow method misjudges some direction."""
-        return min(30.0, max(1.0, 50 * self.rate(1), 50 * self.rate(3) - 10))
+    def remaining(self, reliable_steps: int) -> float:
+        """A cautious estimate of the gap. A slow method's own estimates are noisy, and too low."""
+        gaps = self.gaps
+        if reliable_steps == 1 or (reliable_steps and self.rate(1) < 0.03):
+            return gaps[-1]
+        window = min(reliable_steps or 15, len(gaps))
+        rate = min(self.rate(window - 1), 0.99)
+        level = max(gap * rate**age for age, gap in enumerate(gaps[: -min(window, 6) - 1 : -1]))
+        return level * (1 if reliable_steps else 1.5) / (1 - rate)
 
 
 class Step(NamedTuple):
-    change: Floats
+    change: Array
+    # 0 if the model may misjudge some direction badly, 1 if it is exact here, or else the number
+    # of points at which it has served.
+    reliable_steps: int
     least_gain: float = 0.0  # the gain on offer, if the step is known to fall short of it
 
 
@@ -72,8 +80,11 @@ class Method(Protocol):
     def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
         """Minimise a quadratic model. `gradient` includes the ridge term's."""
 
-    def improve(self, point: Point, progress: Progress, failed: bool) -> bool:
-        """Build a better model here if that will pay, or if the last step `failed`."""
+    def improve(self, point: Point, progress: Progress) -> bool:
+        """Build a better model here, if that will pay."""
+
+    def recover(self, point: Point) -> bool:
+        """Make ready for another try after a step that failed, if there is anything left to try."""
 
 
 class Outcome(NamedTuple):
@@ -98,17 +109,17 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
         return Outcome(status, final, here.value - gain, here.point, used)
 
     while goal.max_iter:
-        progress.value = here.value
-        change, least_gain = method.step(here.point, here.gradient, progress)
+        change, reliable_steps, least_gain = method.step(here.point, here.gradient, progress)
         kink = terms.kinks.change(here.point.parameters, change) if terms.kinks else 0.0
         slope = float(np.vdot(here.gradient, change)) + kink
-        gap = max(max(-slope / 2, least_gain) / max(abs(here.value), 1e-300), _LEAST_GAP)
-        progress.gaps.append(gap)
+        gap = max(abs(slope) / 2, least_gain) / max(abs(here.value), 1e-300)
+        progress.gaps.append(max(gap, _LEAST_GAP))
         if goal.report:
-            goal.report(gap)
-        close = gap * progress.doubt() < goal.gap
+            goal.report(progress.gaps[-1])
+        remaining = gap if goal.rough else progress.remaining(reliable_steps)
+        close = remaining < goal.gap
         # One extreme row can hide a large gain behind a small gap, but it keeps moving.
-        if close and (here.point.settled or goal.rough) and _polished(progress, goal):
+        if close and (here.point.settled or goal.rough) and _polished(progress, remaining, goal):
             return finish(Status.CONVERGED, change, -slope / 2)
         # Separated data never settle either.
         vanishing = close or here.value < 1e-7 * first_value
@@ -117,27 +128,27 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
             return finish(Status.SEPARATED)
         if method.iterations - before > goal.max_iter:
             break
-        if method.improve(here.point, progress, False):
+        if method.improve(here.point, progress):
             progress.gaps.pop()
             continue
-        near = vanishing or (
-            gap < 1e-4 and gap * progress.rate(1) * progress.doubt() < 50 * goal.gap
-        )
+        near = vanishing or (gap < 1e-4 and remaining * progress.rate(2) < 10 * goal.gap)
         moved = _search(problem, terms, here, change, slope, kink, near and not goal.rough)
         if moved is not None:
             here, last_step = moved, change
-        elif close:
+        elif close or gap < _LEAST_GAP:
             return finish(Status.CONVERGED)
-        elif not method.improve(here.point, progress, True):
-            return finish(Status.STALLED)
+        elif method.recover(here.point):
+            progress.gaps.pop()
+        else:
+            return finish(Status.CONVERGED if reliable_steps and gap < goal.gap else Status.STALLED)
     return finish(Status.ITERATION_LIMIT)
 
 
-def _polished(progress: Progress, goal: Goal) -> bool:
+def _polished(progress: Progress, remaining: float, goal: Goal) -> bool:
     gaps = progress.gaps
-    if gaps[-1] * min(1.0, 10 * progress.rate(1)) * progress.doubt() < goal.polish:
+    if remaining * min(1.0, 10 * progress.rate(1)) < goal.polish:
         return True
-    return gaps[-1] <= _LEAST_GAP or (len(gaps) > 8 and min(gaps[-8:]) > 0.8 * min(gaps[:-8]))
+    return gaps[-1] <= _LEAST_GAP or (len(gaps) > 20 and min(gaps[-20:]) > 0.8 * min(gaps[:-20]))
 
 
 class _Penalised(NamedTuple):
@@ -161,7 +172,9 @@ def _search(
     measure: bool,
 ) -> _Penalised | None:
     """Backtrack until the objective falls, or None if it never does."""
-    length, step = 1.0, change
+    # No step can gain more than the whole objective.
+    length = min(1.0, 2 * abs(here.value) / -slope) if slope < 0 else 1.0
+    step = change if length == 1 else length * change
     for _ in range(40):
         parameters = terms.feasible(here.point.parameters + step)
         there = _Penalised.of(problem.evaluate(parameters, step if measure else None), terms)

@@ -13,8 +13,9 @@ from oddsmith.solve.descent import Goal, descend
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Point, Problem
 from oddsmith.solve.quasi_newton import QuasiNewton
-from oddsmith.solve.schedule import MOST_PARAMETERS, Rung
-from oddsmith.solve.solver import Options, Solution, choose_method, solution_of
+from oddsmith.solve.schedule import Rung
+from oddsmith.solve.methods import MOST_PARAMETERS, choose_method
+from oddsmith.solve.solver import Options, Solution, solution_of
 from oddsmith.solve.start import first_point, null_parameters
 from oddsmith.errors import OddsmithError
 from oddsmith.sources import Block
@@ -51,7 +52,7 @@ class Jeffreys(Problem):
         return point._replace(loss=loss, gradient=point.gradient - 0.5 * slope)
 
     def hessian(
-        self, parameters: Floats, floor: float = 0.0, precision: type = np.float64
+        self, parameters: Floats, rows: float = np.inf, precision: type = np.float64
     ) -> Floats:
         if self._information is None or self._information[0] is not parameters:
             self._information = parameters, super().hessian(parameters)

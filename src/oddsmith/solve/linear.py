@@ -1,28 +1,34 @@
-"""Linear algebra that the curvature models share."""
+"""Linear algebra that the models of the Hessian share."""
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dpotrs
+from scipy.linalg import blas, lapack
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 
 EXACT_JITTER = 1e-13
+ROUGH_JITTER = 2e-6  # above the rounding error of float32
 
 
 class Cholesky:
-    """Solves with `matrix + diag(ridge)`.
+    """Solves with `weight * matrix + diag(ridge)`, in the matrix's precision.
 
     The diagonal is raised by the share `jitter`, or as much more as it takes, so that a direction
     that the data leave flat gets a finite step.
     """
 
-    def __init__(self, matrix: Floats, ridge: Floats | float, jitter: float = EXACT_JITTER) -> None:
-        diagonal = matrix.diagonal() + ridge
-        diagonal[diagonal == 0] = 1.0
+    def __init__(
+        self, matrix: Array, ridge: Floats | float, jitter: float = EXACT_JITTER, weight: float = 1.0
+    ) -> None:
+        self._single = matrix.dtype == np.float32
+        # A pinned coefficient's ridge is beyond float32's range.
+        self._diagonal = diagonal = np.minimum(weight * matrix.diagonal() + ridge, 1e36 if self._single else np.inf)
+        diagonal[diagonal <= 0] = 1.0
+        factorise = lapack.spotrf if self._single else lapack.dpotrf
         while jitter < 1:
-            raised = matrix.copy()
+            raised = np.multiply(matrix, weight, order="C", dtype=matrix.dtype)
             raised.ravel()[:: len(matrix) + 1] = diagonal * (1 + jitter)
-            self._factor, failed = dpotrf(raised.T, lower=1, clean=0, overwrite_a=1)
+            self._factor, failed = factorise(raised.T, lower=1, clean=0, overwrite_a=1)
             if not failed and self._factor[-1, -1] < np.inf:
                 return
             jitter = max(100 * jitter, 1e-15)
@@ -30,11 +36,20 @@ class Cholesky:
             "Some values or weights are so large that their squares overflow. Rescale them."
         )
 
+    def least_pivot(self) -> float:
+        """The smallest share of any column's curvature that the columns before it leave over."""
+        return float((self._factor.diagonal() ** 2 / self._diagonal).min())
+
     def log_determinant(self) -> float:
         return 2 * float(np.log(self._factor.diagonal()).sum())
 
-    def solve(self, values: Array) -> Floats:
-        return np.asarray(dpotrs(self._factor, values, lower=1)[0])
+    def solve(self, values: Array) -> Array:
+        if values.ndim == 1 and len(values) > 50:  # far quicker than LAPACK's way, for one vector
+            substitute = blas.strsv if self._single else blas.dtrsv
+            half = substitute(self._factor, values, lower=1)
+            return np.asarray(substitute(self._factor, half, lower=1, trans=1, overwrite_x=1))
+        solved: Array = (lapack.spotrs if self._single else lapack.dpotrs)(self._factor, values, lower=1)[0]
+        return solved
 
 
 def centred_gradient(gradient: Array, centre: Floats, lead: int) -> Floats:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.solve.descent import Status
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.solver import Options, Solution, Solver, solve
@@ -71,18 +73,24 @@ def cross_validate(
     """Fit the path on each fold. Test rows are taken from `judged`, if their weights differ.
 
     Test rows of a class that the training rows lack are left out of the loss, which is NaN if that
-    leaves none. A fold whose training rows hold one class only is skipped.
+    leaves none.
     """
     for number, (train_rows, test_rows) in enumerate(folds):
         train = _on_rows(problem, train_rows)
         seen = train.totals > 0
-        if seen.sum() < 2:
-            continue
         test = _on_rows(judged or problem, test_rows, None if seen.all() else seen)
-        for place, solution in enumerate(solve_path(train, penalties, options)):
+        solutions = solve_path(train, penalties, options) if seen.sum() > 1 else repeat(_certain(train), len(penalties))
+        for place, solution in enumerate(solutions):
             weight = test.totals.sum()
             loss = test.evaluate(solution.parameters(test.lead)).loss / weight if weight else np.nan
             yield HeldOut(number, place, solution, loss)
+
+
+def _certain(problem: Problem) -> Solution:
+    """The fit to rows of one class."""
+    totals = (problem.totals > 0) + 1e-12
+    coefficients = np.zeros((problem.design.n_columns, problem.shape[1]))
+    return Solution(problem.family.null_intercepts(totals), coefficients, 0.0, Status.CONVERGED, 0)
 
 
 def _on_rows(problem: Problem, rows: Array, classes: Array | None = None) -> Problem:
@@ -100,8 +108,8 @@ def best_penalty(scores: Floats, one_standard_error: bool = False) -> int:
     scores = scores[~np.isnan(scores).all(axis=1)]
     if not scores.size:
         raise OddsmithError(
-            "No fold could be scored: each needs at least 2 classes among its training rows, and "
-            "some test rows. Give more rows, other folds, or a fixed C."
+            "No fold could be scored: none has test rows of a class that its training rows "
+            "have. Give more rows, other folds, or a fixed C."
         )
     means = np.nan_to_num(scores.mean(axis=0), nan=-np.inf)
     best = int(np.argmax(means))

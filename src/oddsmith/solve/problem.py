@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, frozen
+from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
-from oddsmith.kernels.sampling import add_class_totals, thin
+from oddsmith.kernels.sampling import add_class_totals
+from oddsmith.solve.sampling import Rarity, thinning
 from oddsmith.sources import Block, Source
 
 # A step that moves no linear predictor by more than this leaves the curvature all but unchanged.
@@ -41,7 +42,8 @@ class Problem:
         self.shape = (self.lead + design.n_columns, family.width)
         self.size = self.shape[0] * self.shape[1]
         self.pass_cost = design.pass_cost(family.width) + CALL_COST
-        self.precision: type = np.float64
+        self.precision: type = np.float64  # of the products in a pass
+        self.ill_conditioned = False  # too much so for a float32 Hessian
         # Notes on each row save a pass before each Hessian, but not at any price in memory.
         row_bytes = design.n_dense * design.dtype.itemsize + 8 * design.entries_per_row
         self.keeps_memos = (
@@ -102,51 +104,36 @@ class Problem:
             return loss, int(movement > SETTLED_MOVEMENT), gradient
 
         loss, unsettled, gradient = self.source.sum(visit)
-        if terms := self._intercept_terms(parameters):
+        if terms := self.intercept_terms(parameters):
             loss += terms[0]
             gradient[: self.lead] += terms[1]
         return Point(parameters, loss, gradient, None if step is None else not unsettled)
 
-    def hessian(
-        self, parameters: Floats, floor: float = 0.0, precision: type = np.float64
-    ) -> Floats:
+    def hessian(self, parameters: Floats, rows: float = np.inf, precision: type = np.float64) -> Floats:
         """Second derivatives in the flattened parameters of the centred design.
 
-        Rows whose curvature is below `floor` are sampled in proportion to it.
+        With `rows`, it is an estimate from about so many: those that count most.
         """
+        family, centre, share = self.family, self.centre, rows / self.design.n_rows
 
         def visit(block: Block) -> tuple[Floats, ...]:
             memo = self.memo(block, parameters)
-            factors = thinned(self.family.row_curvature(block, memo), floor) if floor else 1.0
+            factors: Floats | float = 1.0
+            if share < 1:
+                factors = thinning(block, family.curvatures(block, memo).sum(axis=0), share, rarity)
             gram = partial(block.design.gram, centre=centre, precision=precision)
-            return self.family.hessian_parts(block, memo, gram, centre, factors)
+            return family.hessian_parts(block, memo, gram, centre, factors)
 
-        centre = self.centre
-        hessian = self.family.hessian(*self.source.sum(visit))
-        if terms := self._intercept_terms(parameters):
+        rarity = self.rarity if share < 1 else None
+        work = self.design.gram_cost() * min(1.0, share) / self.shape[0] ** 2
+        hessian = family.hessian(*self.source.sum(visit, work)).astype(np.float64, copy=False)
+        if terms := self.intercept_terms(parameters):
             hessian[: self.lead, : self.lead] += terms[2]
         return hessian if self.lead else hessian[self.shape[1] :, self.shape[1] :]
 
-    def intercept_hessian(self, parameters: Floats) -> Floats:
-        """The Hessian's block for the intercepts, whether or not the model has them."""
-        (hessian,) = self.source.sum(
-            lambda block: (self.family.intercept_hessian(block, self.memo(block, parameters)),)
-        )
-        terms = self._intercept_terms(parameters)
-        return hessian + terms[2] if terms else hessian
-
-    def hessian_product(self, parameters: Floats, direction: Array) -> Array:
-        """The Hessian times `direction`, in the direction's precision."""
-        change = direction[: self.lead].astype(np.float64)
-
-        def visit(block: Block) -> tuple[Array]:
-            link = self.family.curvature_link(block, change, self.memo(block, parameters))
-            return (block.design.sweep(link, direction, block.weight).gradient,)
-
-        (product,) = self.source.sum(visit)
-        if terms := self._intercept_terms(parameters):
-            product[: self.lead] += terms[2] @ change
-        return product
+    @cached_property
+    def rarity(self) -> Rarity | None:
+        return Rarity.of(self.design, self.centre)
 
     def memo(self, block: Block, parameters: Floats) -> Floats:
         """The family's notes on a block's rows: those of the last pass, if it was made here."""
@@ -163,7 +150,7 @@ class Problem:
             block.memo = parameters, memo
         return memo
 
-    def _intercept_terms(self, parameters: Floats) -> tuple[float, Floats, Floats] | None:
+    def intercept_terms(self, parameters: Floats) -> tuple[float, Floats, Floats] | None:
         if self.lead < 2:
             return None
         return self.family.intercept_terms(parameters[: self.lead], self.totals)
@@ -173,8 +160,3 @@ def _offset(block: Block, present: Array) -> Floats:
     return block.offset[:, present] if block.offset.shape[1] > 1 else block.offset
 
 
-def thinned(weights: Floats, floor: float) -> Floats:
-    """Factors for the weights that leave most rows below `floor` out, without bias."""
-    factors = np.empty(len(weights))
-    thin(frozen(weights), floor, factors)
-    return factors

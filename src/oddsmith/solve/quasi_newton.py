@@ -1,61 +1,134 @@
-"""Steps for a smooth objective: L-BFGS on top of a model of the Hessian.
+"""Steps by L-BFGS on top of a model of the Hessian.
 
 With an exact model that is renewed at every step, this is Newton's method.
 """
 
-from collections import deque
-from typing import NamedTuple
-
 import numpy as np
+from scipy.linalg.lapack import dtrtrs
 
-from oddsmith.arrays import Array
-from oddsmith.solve.curvature import Curvature
+from oddsmith.arrays import Array, Floats
+from oddsmith.solve.blocked import Blocked
+from oddsmith.solve.curvature import Curvature, Full, Inverse
 from oddsmith.solve.descent import Progress, Step
+from oddsmith.solve.faces import face_of
 from oddsmith.solve.penalty import Terms
-from oddsmith.solve.problem import Point
+from oddsmith.solve.problem import Point, Problem
 from oddsmith.solve.schedule import Scheduled
 
-_MOST_PAIRS = 30
-_PAIR_BYTES = 24
+_MANY_PARAMETERS = 50_000
 
 
-class _Pair(NamedTuple):
-    step: Array
-    change: Array  # in the gradient
-    mapped: Array  # the model's inverse times `change`
-    curvature: float
+class _History:
+    """The last few steps, and the changes in the gradient over them."""
+
+    def __init__(self, problem: Problem) -> None:
+        # Going through them must stay cheap beside a pass.
+        length = min(20, max(4, int(problem.pass_cost / problem.size / 6)))
+        dtype = np.float32 if problem.size > _MANY_PARAMETERS and not problem.centre.any() else np.float64
+        self._steps, self._changes = np.empty((2, length, problem.size), dtype)
+        self._crossed = np.zeros((length, length))  # of each step with each later change
+        self._previous: tuple[Floats, Array] | None = None
+        self._order: list[int] = []
+        self._scale = 1.0
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._order
+
+    def forget(self) -> None:
+        self._previous, self._order, self._scale = None, [], 1.0
+
+    def record(self, position: Floats, gradient: Array) -> None:
+        previous, self._previous = self._previous, (position, gradient)
+        if previous is None or previous[0] is position:
+            return
+        place = self._order.pop(0) if len(self._order) == len(self._steps) else len(self._order)
+        np.subtract(position.ravel(), previous[0].ravel(), out=self._steps[place])
+        np.subtract(gradient.ravel(), previous[1].ravel(), out=self._changes[place])
+        self._order.append(place)
+        self._crossed[: len(self._order), place] = self._steps[: len(self._order)] @ self._changes[place]
+        if not self._crossed[place, place] > 0:
+            self._order = []
+
+    def direction(self, gradient: Array, inverse: Inverse, moving: Array | None = None) -> Array:
+        """The inverse Hessian times the gradient, in the compact form of Byrd et al. (1994)."""
+        order, count, shape = self._order, len(self._order), gradient.shape
+        if not order:
+            return inverse(gradient)
+        steps, changes, crossed = self._steps[:count], self._changes[:count], self._crossed
+        newest = changes[order[-1]].reshape(shape)
+        chosen = slice(None) if moving is None else np.flatnonzero(moving)
+        if moving is not None:
+            steps, changes = steps[:, chosen], changes[:, chosen]
+            crossed = (steps @ changes.T).astype(np.float64)
+            whole = self._crossed.diagonal()
+            order = [place for place in order if crossed[place, place] > 0.1 * whole[place]]
+            if not order:
+                return self._scale * inverse(gradient)
+        crossed = crossed[order][:, order]
+        if order[-1] == self._order[-1] and (expected := np.vdot(newest, inverse(newest))) > 0:
+            self._scale = float(crossed[-1, -1] / expected)
+        rest, weights = gradient.astype(steps.dtype).ravel(), np.zeros(count, steps.dtype)
+        first = weights[order] = dtrtrs(crossed, (steps @ rest[chosen])[order])[0]
+        rest[chosen] -= weights @ changes
+        mapped = inverse(rest.reshape(shape)).astype(steps.dtype, copy=False).ravel()
+        mapped *= self._scale
+        pending = crossed.diagonal() * first - (changes @ mapped[chosen])[order]
+        weights[order] = dtrtrs(crossed, pending, trans=1)[0]
+        mapped[chosen] += weights @ steps
+        return mapped.reshape(shape)
 
 
 class QuasiNewton(Scheduled[Curvature]):
+    """For a smooth objective."""
+
     def start(self, terms: Terms) -> None:
-        self._terms, self._prepared = terms, False
+        super().start(terms)
+        self._history = _History(self.problem)
 
     def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
         if model := self._new_model(point):
             self._inverse = model.inverse(self._terms)
-            # Going through the pairs must stay cheap beside a pass.
-            most = int(self.problem.pass_cost / self.problem.size / 6)
-            self._pairs: deque[_Pair] = deque(maxlen=min(_MOST_PAIRS, max(5, most)))
-            self._previous: tuple[Array, Array, Array] | None = None
-        mapped = self._inverse(gradient)
-        if self._previous:
-            position, slope, image = self._previous
-            step, change = point.parameters - position, gradient - slope
-            if (curvature := float(np.vdot(step, change))) > 0:
-                self._pairs.append(_Pair(step, change, mapped - image, curvature))
-        self._previous = point.parameters, gradient, mapped
-        return Step(-self._corrected(gradient, mapped) if self._pairs else -mapped)
+            if isinstance(model, Full):  # it knows more than the old steps do
+                self._history.forget()
+        self._history.record(point.parameters, gradient)
+        direction = self._history.direction(gradient, self._inverse)
+        return Step(np.negative(direction, out=direction), self.schedule.reliable_steps(point))
 
-    def _corrected(self, gradient: Array, mapped: Array) -> Array:
-        """Nocedal's two loops. The model's inverse is linear, so one solve a step is enough."""
-        gradient, mapped, weights = gradient.copy(), mapped.copy(), []
-        for pair in reversed(self._pairs):
-            weights.append(np.vdot(pair.step, gradient) / pair.curvature)
-            gradient -= weights[-1] * pair.change
-            mapped -= weights[-1] * pair.mapped
-        newest = self._pairs[-1]
-        if (expected := np.vdot(newest.change, newest.mapped)) > 0:
-            mapped *= newest.curvature / expected
-        for pair, weight in zip(self._pairs, reversed(weights), strict=True):
-            mapped += (weight - np.vdot(pair.change, mapped) / pair.curvature) * pair.step
-        return mapped
+    def recover(self, point: Point) -> bool:
+        tried = self._history.is_empty
+        self._history.forget()
+        return not tried or super().recover(point)
+
+
+class ProjectedQuasiNewton(Scheduled[Blocked]):
+    """For an L1 penalty or bounds: a step within one face, cut off at its edges.
+
+    After Andrew and Gao (2007), and Schmidt's (2010) projected scaled subgradient.
+    """
+
+    def start(self, terms: Terms) -> None:
+        super().start(terms)
+        self._history = _History(self.problem)
+
+    def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
+        if model := self._new_model(point):
+            self._model, self._inverses = model, model.inverses(self._terms)
+        kinks, position, lead = self._terms.kinks, point.parameters, self.problem.lead
+        assert kinks
+        self._history.record(position, gradient)
+        steepest = kinks.steepest(position, gradient)
+        moving, lower, upper = face_of(kinks, position, steepest)
+        direction = self._history.direction(steepest, self._inverses(moving), moving)
+        offered = float(np.vdot(steepest, direction)) / 2
+        for length in 0.5 ** np.arange(30):
+            change = np.clip(position - length * direction, lower, upper) - position
+            change[:lead] -= self._model.intercept_shift(change[lead:] + length * direction[lead:])
+            if np.vdot(steepest, change) < -0.3 * length * offered:
+                break
+        return Step(change, 0, offered)
+
+    def recover(self, point: Point) -> bool:
+        tried = self._history.is_empty
+        self._history.forget()
+        return not tried or super().recover(point)

@@ -69,8 +69,8 @@ class _Search:
         problem = self.problem
 
         def visit(block: Block) -> tuple[Floats, Array]:
-            squares = block.design.column_moments(np.ones(block.design.n_rows), problem.centre)
-            return squares[:, 1], block.design.sign_counts(
+            squares = block.design.column_moments(np.ones((1, block.design.n_rows)), problem.centre)
+            return squares[:, 1, 0], block.design.sign_counts(
                 block.outcome, block.weight, problem.family.n_classes
             )
 

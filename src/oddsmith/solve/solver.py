@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.errors import OddsmithError
 from oddsmith.solve.aliases import NONE, find_aliases
-from oddsmith.solve.conjugate import ConjugateGradient
-from oddsmith.solve.coordinate import CoordinateDescent
 from oddsmith.solve.curvature import Full
 from oddsmith.solve.descent import DEFAULT_GAP, Goal, Method, Outcome, Status, descend
 from oddsmith.solve.penalty import Penalty, Terms
 from oddsmith.solve.problem import CALL_COST, Point, Problem
+from oddsmith.solve.methods import choose_method
+from oddsmith.solve.coordinate import CoordinateDescent
 from oddsmith.solve.quasi_newton import QuasiNewton
-from oddsmith.solve.schedule import Scheduled, full_rungs, smooth_rungs
 from oddsmith.solve.separation import Separation, find_separation
 from oddsmith.solve.start import first_point, refuse_not_finite, sample_of
 from oddsmith.solve.working_set import WorkingSet
@@ -73,23 +73,6 @@ class Options:
     report: Callable[[float], None] | None = None  # is told the estimated gap at each step
 
 
-def choose_method(problem: Problem, terms: Terms) -> Method:
-    dense = problem.design.n_dense == problem.design.n_columns
-    if terms.kinks:
-        rungs = full_rungs(problem)
-        if rungs and rungs[0].cost < (100 if dense else 15):
-            return CoordinateDescent(problem, rungs)
-        return ConjugateGradient(problem)
-    ladder = smooth_rungs(problem)
-    if (
-        dense
-        or any(rung.cost < 60 for rung in ladder[1:])
-        or len(ladder) == len(full_rungs(problem))
-    ):
-        return QuasiNewton(problem, ladder)
-    return ConjugateGradient(problem)
-
-
 class Solver:
     """Fits one problem under one penalty after another, each from where the last one ended."""
 
@@ -117,6 +100,9 @@ class Solver:
             found: list[Separation] = []
             goal = self._goal(self._separation_test(terms, found) if free.any() else None)
             outcome = self._descend(terms, self._start(terms, aliased), goal)
+            if outcome.status is Status.STALLED and problem.precision is np.float32:
+                problem.precision = np.float64
+                outcome = self._descend(terms, problem.evaluate(outcome.parameters), goal)
         self._point = outcome.point
         solution = solution_of(problem, terms, outcome, aliased, found)
         return solution if problem is self._asked else solution.widened(self._asked)
@@ -151,7 +137,7 @@ class Solver:
         # On small data the last digits cost next to nothing.
         polish = min(options.tolerance, 1e-14 if problem.pass_cost < _SMALL else 1.0)
         loose = options.float32 and polish > DEFAULT_GAP
-        if loose and problem.shape[1] > 1 and problem.design.n_dense:
+        if polish > DEFAULT_GAP and _suits_float32(problem):
             problem.precision = np.float32
         gap = _FLOAT32_GAP if loose else DEFAULT_GAP
         return Goal(gap, polish, options.max_iter, False, is_separated, options.report)
@@ -169,27 +155,9 @@ class Solver:
                 level = terms.kinks.lasso[:, 0] == 0 if terms.kinks else slice(None)
                 guess[level] -= guess[level].mean(axis=1, keepdims=True)
             return first_point(problem, terms, guess)
-        sample = (
-            None
-            if WorkingSet.suits(problem, terms) or not self._options.max_iter
-            else sample_of(problem)
-        )
-        if sample is None:
+        if WorkingSet.suits(problem, terms) or not self._options.max_iter:
             return first_point(problem, terms, None)
-        sample.precision = problem.precision
-        try:
-            start = first_point(sample, terms, None)
-        except ValueError:
-            refuse_not_finite(problem)
-            raise
-        accuracy = problem.size / sample.design.n_rows
-        goal = Goal(gap=3 * accuracy, max_iter=12, rough=True)
-        guess = descend(choose_method(sample, terms), terms, start, goal).parameters
-        point = first_point(problem, terms, guess)
-        method = self._method(terms)
-        if point.parameters is guess and accuracy < 0.004 and isinstance(method, Scheduled):
-            method.schedule.adopt(Full(sample, guess), point)
-        return point
+        return _start_from_sample(self._method(terms), terms)
 
     def _method(self, terms: Terms) -> Method:
         kind = terms.kinks is None
@@ -201,6 +169,37 @@ class Solver:
         if WorkingSet.suits(self.problem, terms):
             return self._working_set.descend(terms, point, goal)
         return descend(self._method(terms), terms, point, goal)
+
+
+def _suits_float32(problem: Problem) -> bool:
+    """With many classes, arithmetic bounds a pass, and float32's rounding is far below the gap."""
+    if problem.shape[1] < 3 or problem.pass_cost < 1e6:
+        return False
+    if not problem.design.n_dense:
+        return not problem.centre.any()
+    spread = problem.design.typical_spread()
+    ordinary = (abs(problem.centre) < 100 * spread) & (spread > 1e-10) & (spread < 1e10)
+    return bool((ordinary | (abs(problem.centre) + spread == 0)).all())
+
+
+def _start_from_sample(method: Method, terms: Terms) -> Point:
+    """Fit a sample, itself from a smaller one, and hand its Hessian to `method` if that is good."""
+    problem = method.problem
+    sample = sample_of(problem)
+    if sample is None:
+        return first_point(problem, terms, None)
+    inner, rows = choose_method(sample, terms), sample.design.n_rows
+    try:
+        start = _start_from_sample(inner, terms)
+    except OddsmithError:
+        refuse_not_finite(problem)  # names the row by its number in the whole
+        raise
+    accuracy = problem.size / rows
+    outcome = descend(inner, terms, start, Goal(gap=max(accuracy, 1e-3), max_iter=12, rough=True))
+    point = first_point(problem, terms, outcome.parameters)
+    if accuracy < 0.01 and point.loss < 1.5 * outcome.point.loss and isinstance(method, QuasiNewton | CoordinateDescent):
+        method.schedule.adopt(Full(sample, outcome.point.parameters, rows), point, accuracy)
+    return point
 
 
 def solution_of(

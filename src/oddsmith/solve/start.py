@@ -2,18 +2,17 @@
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.kernels.sampling import draw
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
+from oddsmith.solve.sampling import class_quotas, weighted_sample
 from oddsmith.sources import Block
 
 # A fit to m rows misses the optimum by a share of about parameters / m.
 _ROWS_PER_PARAMETER = 800
 _LEAST_ROWS_PER_PARAMETER = 20
 _WORTH_SAMPLING = 400_000  # the cost of a pass
-_PILOT_ROWS = 1000
 
 
 def null_parameters(problem: Problem, terms: Terms) -> Floats:
@@ -77,64 +76,16 @@ def refuse_not_finite(problem: Problem) -> None:
 
 
 def sample_of(problem: Problem) -> Problem | None:
-    """A weighted sample whose fit is close to the whole one, if that would save time.
-
-    It takes more of the rare classes, and all rows that are unusual in an almost constant column.
-    """
+    """A weighted sample whose fit is close to the whole one, if that would save time."""
     design, totals = problem.design, problem.totals
-    size = min(_ROWS_PER_PARAMETER * problem.size + 10_000, design.n_rows // 8)
-    if (
-        problem.pass_cost < _WORTH_SAMPLING
-        or size < _LEAST_ROWS_PER_PARAMETER * problem.size
-        or design.n_dense < design.n_columns
-    ):
+    size = min(_ROWS_PER_PARAMETER * problem.size + 5000, design.n_rows // 8)
+    worthwhile = problem.pass_cost > _WORTH_SAMPLING and size > _LEAST_ROWS_PER_PARAMETER * problem.size
+    if not worthwhile or design.n_dense < design.n_columns:
         return None
-    rates = _class_quotas(totals / totals.sum() * design.n_rows, size) / totals
-    pilot = design.pilot(_PILOT_ROWS)
-    rare = (
-        np.count_nonzero(
-            pilot != np.median(pilot[:: max(1, len(pilot) // 15)][:15], axis=0), axis=0
-        )
-        < 3
-    )
-    unusual = _unusual_rows(problem, rare, size) if rare.any() else None
-
-    def sample(block: Block) -> Block:
-        chosen = np.empty(block.design.n_rows, bool)
-        draw(block.outcome, block.weight, rates, chosen)
-        if unusual is not None:
-            chosen[unusual] = True
-        rows = np.flatnonzero(chosen)
-        taken = block.rows(rows)
-        weight = np.maximum(taken.weighted(np.ones(len(rows))), 1 / rates[taken.outcome])
-        if unusual is not None:
-            weight[np.searchsorted(rows, unusual)] = (
-                block.weight[unusual] if block.weight.size else 1.0
-            )
-        return Block(taken.design, taken.outcome, weight, taken.offset)
-
-    sampled = problem.on(problem.source.map(sample))
-    sampled.centre = problem.centre
-    return sampled if sampled.totals.all() else None
-
-
-def _class_quotas(counts: Floats, size: int) -> Floats:
-    """Rows to take of each class: equal numbers, but what a small class lacks goes to the rest."""
-    quotas, left = np.empty(len(counts)), float(size)
-    for done, label in enumerate(np.argsort(counts)):
-        quotas[label] = min(counts[label], left / (len(counts) - done))
-        left -= quotas[label]
-    return quotas
-
-
-def _unusual_rows(problem: Problem, rare: Array, most: int) -> Array | None:
-    """The rows that differ from the usual value in any of the rare columns."""
-    design = problem.design
-    mixture = (rare * np.random.default_rng(0).uniform(1, 2, len(rare)))[:, None]
-    usual = float(design.centre() @ mixture[:, 0])
-
-    def visit(block: Block) -> tuple[list[Array]]:
-        return ([abs(block.design.product(mixture)[:, 0] - usual) > 1e-12 * abs(usual)],)
-
-    rows = np.flatnonzero(np.concatenate(problem.source.sum(visit)[0]))
-    return rows if len(rows) < most else None
+    rates = class_quotas(totals / totals.sum() * design.n_rows, size) / totals
+    if rarity := problem.rarity:
+        (total,) = problem.source.sum(lambda block: (rarity.scores(block).sum(dtype=np.float64),))
+        rates /= min(total / design.n_rows, 2.0)
+    sample = problem.on(problem.source.map(lambda block: weighted_sample(block, rates, rarity)))
+    sample.centre, sample.precision, sample.rarity = problem.centre, problem.precision, rarity
+    return sample if sample.totals.all() else None

@@ -38,6 +38,8 @@ class Block:
             raise ValueError("A block's design, outcome, weight and offset differ in length.")
         # The parameters last evaluated here, and the family's notes on each row at them.
         self.memo: tuple[Array, Array] | None = None
+        # How unusual each row is, once that has been worked out.
+        self.rarity: Array | None = None
 
     def rows(self, chosen: slice | Array) -> "Block":
         weight, offset = (
@@ -58,8 +60,11 @@ class Source(Protocol):
     def layout(self) -> Design:
         """A design like the blocks', for its shape, its centre and the cost of a pass."""
 
-    def sum(self, function: Callable[[Block], Sums]) -> Sums:
-        """Add up the tuples that `function` gives, element by element. Lists are joined."""
+    def sum(self, function: Callable[[Block], Sums], work: float = np.inf) -> Sums:
+        """Add up the tuples that `function` gives, element by element. Lists are joined.
+
+        `work` is the whole cost for each number in the result. Where it is small, few blocks suit.
+        """
 
     def map(self, function: Callable[[Block], Block]) -> "Source":
         """The same rows, or some of them, changed block by block."""

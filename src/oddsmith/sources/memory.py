@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import pairwise
+from typing import cast
 
 import numpy as np
 
@@ -32,11 +33,31 @@ class MemorySource:
         ranges = _ranges(self.whole.design, self._width)
         return [self.whole.rows(rows) for rows in ranges] if ranges else [self.whole]
 
-    def sum(self, function: Callable[[Block], Sums]) -> Sums:
+    def sum(self, function: Callable[[Block], Sums], work: float = np.inf) -> Sums:
         blocks = self._blocks
-        return function(blocks[0]) if len(blocks) == 1 else ordered_sum(function, blocks)
+        if len(blocks) == 1:
+            return function(blocks[0])
+        if work < _COST_PER_PARAMETER * len(blocks) and len(blocks) > 2:
+            count = 2 * max(1, int(work / _COST_PER_PARAMETER / 2))
+            blocks = [self._joined(part) for part in _even_parts(len(blocks), count)]
+        return cast(Sums, ordered_sum(function, blocks))
+
+    def _joined(self, part: slice) -> Block:
+        """Neighbouring blocks as one, with what they remember."""
+        blocks = self._blocks[part]
+        start = sum(block.design.n_rows for block in self._blocks[: part.start])
+        joined = self.whole.rows(slice(start, start + sum(block.design.n_rows for block in blocks)))
+        memos = [block.memo for block in blocks if block.memo]
+        if len(memos) == len(blocks) and all(memo[0] is memos[0][0] for memo in memos):
+            joined.memo = memos[0][0], np.hstack([memo[1] for memo in memos])
+        scores = [block.rarity for block in blocks if block.rarity is not None]
+        joined.rarity = np.concatenate(scores) if len(scores) == len(blocks) else None
+        return joined
 
     def map(self, function: Callable[[Block], Block]) -> "MemorySource":
+        blocks = vars(self).get("_blocks", [])
+        if len(blocks) > 1 and all(block.rarity is not None for block in blocks):
+            self.whole.rarity = np.concatenate([block.rarity for block in blocks])
         return MemorySource(function(self.whole), self._width)
 
     def split_for(self, width: int) -> "MemorySource":
@@ -51,7 +72,11 @@ def _ranges(design: Design, width: int) -> list[slice]:
     # Each block brings back a gradient, which must stay cheap beside its work.
     least = max(_BLOCK_COST, _COST_PER_PARAMETER * design.n_columns * width)
     count = 2 * max(1, int(min(cost / least, design.n_rows / 256) / 2))
-    bounds = [design.n_rows * part // count for part in range(count + 1)]
+    return _even_parts(design.n_rows, count)
+
+
+def _even_parts(total: int, count: int) -> list[slice]:
+    bounds = [total * part // count for part in range(count + 1)]
     return [slice(start, stop) for start, stop in pairwise(bounds)]
 
 

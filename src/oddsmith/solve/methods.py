@@ -1,0 +1,94 @@
+"""Choosing the kind of step, and the models of the Hessian that it may use, by their cost."""
+
+from functools import partial
+
+import numpy as np
+
+from oddsmith.solve.blocked import Blocked
+from oddsmith.solve.coordinate import CoordinateDescent
+from oddsmith.solve.curvature import Curvature, Full
+from oddsmith.solve.descent import Method
+from oddsmith.solve.penalty import Terms
+from oddsmith.solve.problem import CALL_COST, Problem
+from oddsmith.solve.quasi_newton import ProjectedQuasiNewton, QuasiNewton
+from oddsmith.solve.schedule import Rung
+
+# A dense Hessian of this side takes 200 MB.
+MOST_PARAMETERS = 5000
+_MOST_NUMBERS = 2 * MOST_PARAMETERS**2
+_HEAD = 1000
+_CHEAP = 2.5  # passes
+
+
+def choose_method(problem: Problem, terms: Terms) -> Method:
+    full = _full_rungs(problem)
+    if terms.kinks:
+        if full and full[0].cost < (100 if _is_dense(problem) else 15):
+            return CoordinateDescent(problem, full)
+        return ProjectedQuasiNewton(problem, _blocked_rungs(problem))
+    rungs: list[Rung[Curvature]] = [Rung(*rung) for rung in full]
+    tall = problem.design.n_rows > 10 * problem.size and problem.shape[1] == 1
+    if not full or full[0].cost > (25 if tall else 2 * _CHEAP):
+        blocked = _blocked_rungs(problem)
+        rungs[:0] = [Rung(*rung) for rung in blocked if not full or rung.cost < 0.4 * full[0].cost]
+    return QuasiNewton(problem, rungs)
+
+
+def _is_dense(problem: Problem) -> bool:
+    return problem.design.n_dense == problem.design.n_columns
+
+
+def _factor_cost(size: int) -> float:
+    # Two cores share a pass, but not this.
+    return size**3 / 90 + 4 * size**2 + CALL_COST
+
+
+def _sampled_gram_cost(problem: Problem, rows: float) -> float:
+    design = problem.design
+    speed = 0.55 if design.n_dense > 40 and rows < np.inf else 1.0
+    return design.gram_cost() * speed * min(1.0, rows / design.n_rows) + 3 * design.n_rows + CALL_COST / 3
+
+
+def _full_rungs(problem: Problem) -> list[Rung[Full]]:
+    """Hessians from growing samples of the rows, and last the exact one."""
+    size, n_rows = problem.size, problem.design.n_rows
+    if size > MOST_PARAMETERS:
+        return []
+
+    def rung(rows: float) -> Rung[Full]:
+        cost = problem.family.n_grams * _sampled_gram_cost(problem, rows) + _factor_cost(size)
+        cost = cost / problem.pass_cost + (not problem.keeps_memos)
+        return Rung(partial(Full, problem, rows=rows), cost, max(1e-6, size / rows - size / n_rows) * (rows < np.inf))
+
+    rungs = [rung(np.inf)]
+    # A sample would miss rare levels and words.
+    for rows_per_parameter in (1000, 80, 14) if _is_dense(problem) else ():
+        cheaper = rung(rows_per_parameter * size)
+        if rungs[0].cost > _CHEAP and cheaper.cost < 0.7 * rungs[0].cost:
+            rungs.insert(0, cheaper)
+    return rungs
+
+
+def _blocked_rungs(problem: Problem) -> list[Rung[Blocked]]:
+    """From one diagonal for all classes to a Gram matrix for each."""
+    design, width = problem.design, problem.shape[1]
+    columns, dense = design.n_columns, _is_dense(problem)
+
+    def rung(head: int, pooled: bool, rate: float) -> Rung[Blocked]:
+        head, groups = min(head, columns), 1 if pooled else width
+        rows = (4 if dense else 8) * head + 1000 if head else 4000
+        scan = _sampled_gram_cost(problem, rows) * (head / columns) ** (2 if dense else 0.15) if head else 0.0
+        cost = groups * (scan + _factor_cost(head) / 2)
+        if head < columns:
+            cost += (2 + (head > 0)) * design.pass_cost(groups) + 10 * columns * groups
+        build = partial(Blocked, problem, head=head, rows=rows, pooled=pooled)
+        return Rung(build, 0.3 + cost / problem.pass_cost, rate)
+
+    whole = columns <= min(2000, design.n_rows)
+    rungs = [] if whole and dense else [rung(0, True, 0.8)]
+    if width > 1:
+        rungs.append(rung(columns, True, 0.8) if whole else rung(0, False, 0.6))
+    head = columns if whole else _HEAD
+    if width * head**2 < _MOST_NUMBERS and (whole or not dense):
+        rungs.append(rung(head, False, 0.5))
+    return rungs or [rung(0, True, 0.8)]

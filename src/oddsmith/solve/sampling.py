@@ -1,0 +1,68 @@
+"""Samples of the rows, for a starting point or a rough Hessian. No answer rests on one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Array, Floats, frozen
+from oddsmith.design import Design
+from oddsmith.kernels.sampling import draw, score_rarity, thin
+from oddsmith.sources import Block
+
+_PILOT_ROWS = 1000
+_PILOT_VALUES = 60_000
+_NO_RARITY = np.empty(0, np.float32)
+
+
+class Rarity(NamedTuple):
+    """Scores rows by leverage, roughly, so that samples keep rare values and heavy tails."""
+
+    centre: Floats
+    scale: Floats
+    most: float
+
+    @classmethod
+    def of(cls, design: Design, centre: Floats) -> "Rarity | None":
+        """None if the columns are so even that any sample will do."""
+        if design.n_dense < design.n_columns or not design.n_columns:
+            return None
+        squares = design.pilot(max(100, min(_PILOT_ROWS, _PILOT_VALUES // design.n_columns))) ** 2
+        sums = squares.sum(axis=0)
+        if (squares.max(axis=0) < 0.2 * sums).all():
+            return None
+        return cls(design.centre(), np.sqrt(len(squares) / np.maximum(sums, 1e-280)), 5.0 * len(squares))
+
+    def scores(self, block: Block) -> Array:
+        if block.rarity is None:
+            scores, room = np.empty(block.design.n_rows, np.float32), np.empty(len(self.centre))
+            score_rarity(block.design.storage, *self, room, scores)
+            block.rarity = scores
+        return block.rarity
+
+
+def thinning(block: Block, curvature: Floats, share: float, rarity: Rarity | None) -> Floats:
+    """Factors for the rows' curvatures that leave about `share` of them, without bias."""
+    importance = curvature * rarity.scores(block) if rarity else curvature
+    factors = np.empty(len(importance))
+    thin(frozen(importance), importance.mean() / share, factors)
+    return factors
+
+
+def weighted_sample(block: Block, rates: Floats, rarity: Rarity | None) -> Block:
+    """Rows drawn at their class's rate for each unit of weight, weighted to stand for them all."""
+    chosen, scores = np.empty(block.design.n_rows, bool), rarity.scores(block) if rarity else _NO_RARITY
+    draw(block.outcome, block.weight, scores, rates, chosen)
+    rows = np.flatnonzero(chosen)
+    taken = block.rows(rows)
+    standing_for = 1 / (rates[taken.outcome] * (scores[rows] if rarity else 1.0))
+    weight = np.maximum(taken.weight if taken.weight.size else 1.0, standing_for)
+    return Block(taken.design, taken.outcome, weight, taken.offset)
+
+
+def class_quotas(counts: Floats, size: float) -> Floats:
+    """Rows to take of each class: equal numbers, but what a small class lacks goes to the rest."""
+    quotas, left = np.empty(len(counts)), size
+    for done, label in enumerate(np.argsort(counts)):
+        quotas[label] = min(counts[label], left / (len(counts) - done))
+        left -= quotas[label]
+    return quotas
