@@ -119,6 +119,7 @@ def test_two_columns_of_labels_compare_by_label():
         ("y ~ x > 0", r"I\(x > 5\)"),
         ("y ~ I(0 < x < 1)", "join two comparisons"),
         ("y ~ I(x = 1)", "write =="),
+        ("y ~ I(x < 1e999)", "too large"),
         ("y ~ I(3)", "uses no column"),
         ("y ~ log(g)", "'g' holds labels"),
         ("y ~ log(x)", r"log\(x\) has no finite value in \d+ rows, first at row 2, where x is -0"),

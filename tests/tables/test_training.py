@@ -96,6 +96,12 @@ def test_dropped_rows_are_counted_by_column():
         learn("y ~ a", data, missing="error")
 
 
+def test_a_gap_in_a_row_of_no_weight_is_not_missed():
+    data = {"y": Y, "x": [None, *X[1:]], "w": [0] + [1] * (N - 1)}
+    training = learn("y ~ x", data, weights="w", missing="error")
+    assert training.notes == ["Dropped 1 row where 'w' is 0."]
+
+
 def test_dropping_half_the_rows_or_a_class_is_refused():
     with pytest.raises(OddsmithError, match=r"20 of 40 rows.*impute"):
         learn("y ~ a", {"y": Y, "a": cycle(1.0, 2.0, None, None)})

@@ -86,6 +86,6 @@ def _family(outcome: Outcome) -> Family:
 def _spreads(design: Design, block: Block) -> Floats:
     """Weighted standard deviations, with 1 for a constant column."""
     weight = block.weighted(np.ones(design.n_rows))
-    mean, square = design.column_moments(weight, design.centre()).T / weight.sum()
+    mean, square = design.column_moments(weight[None], design.centre())[:, :, 0].T / weight.sum()
     variance = square - mean**2
     return np.sqrt(np.where(variance > 1e-14 * square, variance, 1.0))

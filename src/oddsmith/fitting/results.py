@@ -131,13 +131,9 @@ class Model:
             `problem`. A row that cannot be scored has nulls, and `problem` says why. It also
             reports rows that were scored in spite of an unseen level or a far-off value.
         """
-        if isinstance(data, Mapping):
-            if not (keep or reading) and (row := plain_row(self.state.encoding, data)):
-                return self._scorer.score(row, 1).table
-            if all(isinstance(v, str) or not hasattr(v, "__len__") for v in data.values()):
-                data = [dict(data)]
-        if isinstance(data, list) and data and isinstance(data[0], Mapping):
-            data = pl.DataFrame(data, infer_schema_length=None, strict=False)
+        is_bare = isinstance(data, Mapping) and not (keep or reading)
+        if is_bare and (row := plain_row(self.state.encoding, data)):
+            return self._scorer.score(row, 1).table
         reader = open_table(data, ReadOptions(**reading))
         batches = score_batches(self._scorer, reader, [keep] if isinstance(keep, str) else keep)
         table = pl.concat(scores.table for scores in batches)

@@ -27,7 +27,7 @@ def drop_incomplete(
 
     `imputable` are the predictors, which `policy` may save. `classes` is the outcome's column.
     """
-    masks = {name: is_missing(rows.columns[name]) for name in incomplete}
+    masks = {name: gaps for name in incomplete if (gaps := is_missing(rows.columns[name])).any()}
     for name, mask in masks.items():
         _check_column(rows, name, mask, policy)
     if policy == "impute":

@@ -76,7 +76,7 @@ def read_classes(node: Expression, binder: Binder, choices: Choices) -> tuple[Ou
     else:
         labels = as_labels(binder.finite(expression, label))
     levels = _typed(used_levels(labels)[0], kind)
-    if kind != "boolean" and not (marked or choices.order):
+    if kind == "time" or not (marked or choices.order):
         _refuse_measurement(label, levels, kind, binder.rows.n)
     if kind == "text" and not choices.exact_levels:
         _refuse_respellings(label, levels)

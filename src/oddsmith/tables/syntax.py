@@ -1,5 +1,6 @@
 """The text of a formula, parsed into expression nodes with R's precedence."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
@@ -129,6 +130,8 @@ class _Parser:
             self.fail("a column, a number or '(' should come here")
         token = self.advance()
         match token.kind, token.text:
+            case "number", text if math.isinf(float(text)):
+                raise OddsmithError(f"The formula's number {text[:30]} is too large.")
             case "number", text:
                 return Number(float(text))
             case "text", text:
