@@ -5,14 +5,15 @@ from collections.abc import Collection
 
 import polars as pl
 
-_SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"]
 # Among labels, only what no one would choose as a label. "None" is an answer.
 LABEL_MARKS = frozenset(
-    [*"? . - -- NA N/A n/a NaN nan NULL null <NA> \\N".split(), *_SPREADSHEET_ERRORS]
+    {"?", ".", "-", "--", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "\\N"}
+    | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 )
 # Among numbers and dates, in any letter case.
 VALUE_MARKS = frozenset(
-    [mark.lower() for mark in LABEL_MARKS] + "none nat n.a. missing .. ... \u2013 \u2014".split()
+    {mark.lower() for mark in LABEL_MARKS}
+    | {"none", "nat", "n.a.", "missing", "..", "...", "\N{EN DASH}", "\N{EM DASH}"}
 )
 
 _VALUE = re.compile(
@@ -38,5 +39,7 @@ def marks(text: pl.Series, missing_values: Collection[str]) -> pl.Series:
 
 def clean(text: pl.Series) -> pl.Series:
     """Remove what the eye cannot see: padding, odd spaces, and two ways to store one accent."""
+    if not text.str.contains(r"[^ -~]|^[ =]| $|  ").any():
+        return text
     spaced = text.str.normalize("NFC").str.replace_all(r"[\s\x00\u200b]+", " ").str.strip_chars()
     return spaced.str.replace(r'^="(.*)"$', "$1")  # how exports keep Excel from dropping zeros

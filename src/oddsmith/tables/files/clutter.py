@@ -9,21 +9,26 @@ import polars as pl
 
 from oddsmith.tables.files.cells import looks_like_value
 from oddsmith.tables.files.layout import RULE, Layout
-from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.numbers import readings
 
+NO_DATA = f"^(# |{RULE}$)"  # a cell of a comment or of a drawn line
 _FOOTER_ROWS = 40
 _TOTAL = (
-    r"(?i)^((.* )?(sub-?)?totals?( .*)?|sum|all|overall|mean|average|avg|median|count|totale?|totaal"
-    r"|summe|gesamt\w*|somme|suma|soma|razem|итого|всего|合计|总计|合計|總計|総計|합계|총계|평균):?$"
+    r"(?i)^((.* )?(sub-?)?totals?( .*)?|sum|all|overall|mean|average|avg|median|count"
+    r"|totale|totaal|summe|gesamt\w*|somme|suma|soma|razem|итого|всего"
+    r"|合计|总计|合計|總計|総計|합계|총계|평균):?$"
 )
+_SURE_REMARK = re.compile(r"(sources?|notes?) ?:|[*†‡]+ ?\w+ \w", re.IGNORECASE)
 _REMARK = re.compile(r"[*#†‡©`(\[]|(sources?|notes?|n ?=)\b|[^\W\d][\w ]*: ", re.IGNORECASE)
 
 
 def may_be_footer(cells: list[str]) -> bool:
     """Say whether a table's last row needs a closer look."""
     filled = [cell.strip() for cell in cells if cell.strip()]
-    return 2 * len(filled) <= len(cells) or re.match(_TOTAL, filled[0]) is not None
+    return 2 * len(filled) <= len(cells) or bool(
+        re.match(_TOTAL, filled[0]) or _SURE_REMARK.match(filled[0])
+    )
 
 
 def data_rows(
@@ -56,10 +61,9 @@ def data_rows(
         ("Skipped comments: {}.", rows["comment"]),
         ("Skipped repeats of the header: {}.", rows["header"]),
     ):
-        if len(where := lines.gather(skipped.arg_true())):
-            notes.add(sentence, *map(place, where[:6]), unlisted=len(where[6:]))
+        notes.add_rows(sentence, lines.gather(skipped.arg_true()), place)
     for row in sorted(footer):
-        item = f"{place(lines[row])} ({quoted(rows['first'][row])})"
+        item = f"{place(lines[row])} ({quote(rows['first'][row])})"
         notes.add("Skipped totals or footnotes: {}.", item)
     return pl.Series(keep)
 
@@ -69,8 +73,9 @@ def _footer(grid: pl.DataFrame, keep: np.ndarray, first: pl.Series) -> list[int]
     kept = np.flatnonzero(keep).tolist()
     labelled = first.str.contains(_TOTAL).fill_null(False).to_numpy()
     blank = grid.select(pl.all() == "").to_numpy()
+    remarked = first.str.contains(f"(?i)^({_SURE_REMARK.pattern})").fill_null(False).to_numpy()
     # Rows to compare with: those that are surely data.
-    sure = keep & ~labelled & (2 * (~blank).sum(axis=1) > (~blank).any(axis=0).sum())
+    sure = keep & ~labelled & ~remarked & (2 * (~blank).sum(axis=1) > (~blank).any(axis=0).sum())
     body = grid.filter(sure)
     footer: list[int] = []
     for row in kept[: -_FOOTER_ROWS - 1 : -1] if body.height else []:
@@ -85,7 +90,9 @@ def _footer(grid: pl.DataFrame, keep: np.ndarray, first: pl.Series) -> list[int]
             if not (among_values or (unique and (gaps.any() or _has_sum(body, cells)))):
                 break
             footer += np.flatnonzero(alike).tolist() if gaps.any() else [row]
-        elif not sure[row] and _is_remark(cells, among_values, row > 0 and not keep[row - 1]):
+        elif remarked[row] or (
+            not sure[row] and _is_remark(cells, among_values, not keep[row - 1])
+        ):
             footer.append(row)
         else:
             break

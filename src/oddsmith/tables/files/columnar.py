@@ -19,6 +19,7 @@ class ColumnarSource(LazySource):
 
     def __init__(self, file: LocalFile, form: str) -> None:
         self.name, self._file, path = file.name, file, file.plain_path()
+        self.within = file.within
         try:
             if form == "arrow stream":
                 super().__init__(pl.read_ipc_stream(path.read_bytes()))
@@ -31,6 +32,10 @@ class ColumnarSource(LazySource):
             if self._coded and find_spec("pyarrow"):
                 self.declare_levels(_first_rows(path, form, self._coded))
                 self._coded = []
+                if form == "arrow":  # Polars refuses the categories that pandas writes with gaps.
+                    from pyarrow.dataset import dataset
+
+                    self._frame = pl.scan_pyarrow_dataset(dataset(path, format="ipc"))
         except _DAMAGE as error:
             raise file.damaged(error) from error
 

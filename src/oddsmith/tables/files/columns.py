@@ -6,10 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.conforming import as_text, unusable
+from oddsmith.tables.files.conforming import as_text, is_unusable, unusable
 from oddsmith.tables.files.inference import Context, TextColumn, Typed, plain_values
 from oddsmith.tables.files.labelled import is_categorical, label_codes
-from oddsmith.tables.files.notes import quoted
+from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.table import ColumnType
 
 
@@ -23,16 +23,12 @@ def joined(pieces: list[pl.Series]) -> pl.Series:
         levels = (level for d in used if isinstance(d, pl.Enum) for level in d.categories)
         common = pl.Enum(list(dict.fromkeys(levels)))
         return pl.concat([piece.cast(pl.String).cast(common) for piece in pieces])
-    if any(_is_unusable(dtype) for dtype in used):
+    if any(is_unusable(dtype) for dtype in used):
         return pl.Series(pieces[0].name, [None] * sum(map(len, pieces)), dtype=pl.Binary)
     if all(d.is_numeric() for d in used) or all(d == pl.Boolean for d in used):
         frames = [(p if p.count() else p.cast(pl.Null)).to_frame() for p in pieces]
         return pl.concat(frames, how="vertical_relaxed").to_series()
     return pl.concat([as_text(piece) for piece in pieces])
-
-
-def _is_unusable(dtype: pl.DataType) -> bool:
-    return dtype.is_nested() or dtype in (pl.Object, pl.Binary)
 
 
 def type_column(
@@ -42,16 +38,15 @@ def type_column(
 
     It is "unreadable" for a column that has already failed, and is to be left as text.
     """
-    if _is_unusable(column.dtype):
+    if is_unusable(column.dtype):
         if way != "unreadable":
             raise OddsmithError(unusable(column))
         return pl.repeat(None, len(column), dtype=pl.String, eager=True), ColumnType("text")
     missing_values, notes = context.options.missing_values, context.notes
     if isinstance(column.dtype, pl.Enum | pl.Categorical) and way != "numbers":
-        text = column.cast(pl.String)
         if missing_values:
-            text, _ = TextColumn(text, replace(context, hand_typed=False)).as_labels()
-            column = text.cast(column.dtype)
+            cells = TextColumn(column.cast(pl.String), replace(context, hand_typed=False))
+            column = cells.as_labels()[0].cast(column.dtype)
         return column, ColumnType("text")
     if column.dtype in (pl.String, pl.Enum, pl.Categorical):
         cells = TextColumn(column.cast(pl.String), context)
@@ -63,7 +58,7 @@ def type_column(
 
     column = plain_values(column, missing_values, notes)
     if labels and way != "numbers" and (way or is_categorical(column, labels, notes)):
-        notes.add("Value labels were read as categories (see --numbers): {}.", quoted(column.name))
+        notes.add("Value labels were read as categories (see --numbers): {}.", quote(column.name))
         return type_column(label_codes(column, labels), None, {}, context)
     if way == "categories":
         return _in_numeric_order(as_text(column)), ColumnType("text")

@@ -1,6 +1,7 @@
 """New rows read by the types that a model was trained on. A bad cell spoils only its own row."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -15,7 +16,7 @@ from oddsmith.tables.files.inference import (
     undecided_number,
 )
 from oddsmith.tables.files.labels import label_key, label_marks
-from oddsmith.tables.files.notes import quoted
+from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.numbers import parse_numbers
 from oddsmith.tables.files.table import ColumnType
 
@@ -25,7 +26,10 @@ _DTYPES: dict[str, pl.DataType] = {
     "time": pl.Datetime("us"),
 }
 _EXPECTED = {"number": "a number", "boolean": "true or false", "time": "a date"}
-_TRUTH = {word: i < 5 for i, word in enumerate("true t yes y 1 false f no n 0".split())}
+_TRUTH = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "0"], False),
+}
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -45,9 +49,11 @@ class Conformer:
 
     def read(self, column: pl.Series, context: Context) -> tuple[pl.Series, pl.Series | None]:
         """Return the values and, if any cell is unreadable, each row's problem."""
-        if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
+        if is_unusable(column.dtype):
             raise OddsmithError(unusable(column))
-        column = plain_values(column, context.options.missing_values, context.notes)
+        declared = (*context.options.missing_values, *self.type.missing_values)
+        context = replace(context, options=replace(context.options, missing_values=declared))
+        column = plain_values(column, declared, context.notes)
         kind, dtype = self.type.kind, column.dtype
         if kind == "text":
             return self._labels(as_text(column), context), None
@@ -68,7 +74,7 @@ class Conformer:
         if (bad := values.is_null()).any():
             expected = _EXPECTED[kind] + (f" in {self.type.unit}" if self.type.unit else "")
             reasons = [
-                f"{column.name} is {quoted(cell)}, not {expected}" for cell in text.filter(bad)
+                f"{column.name} is {quote(cell)}, not {expected}" for cell in text.filter(bad)
             ]
             problems = column.replace_strict(raw.filter(bad), reasons, default=None)
         values = column.replace_strict(raw, values, default=None).cast(_DTYPES[kind])
@@ -127,12 +133,16 @@ class Conformer:
         )
         respelt = labels.zip_with(known, matched.fill_null(labels))
         if (respelt != labels).any():
-            context.notes.add("Other spellings of known labels were merged in {}.", quoted(name))
+            context.notes.add("Other spellings of known labels were merged in {}.", quote(name))
         return respelt
+
+
+def is_unusable(dtype: pl.DataType) -> bool:
+    return dtype.is_nested() or dtype in (pl.Object, pl.Binary)
 
 
 def unusable(column: pl.Series) -> str:
     return (
-        f"Column {quoted(column.name)} holds {column.dtype.base_type()} values, which are not "
+        f"Column {quote(column.name)} holds {column.dtype.base_type()} values, which are not "
         "numbers, dates or labels. Convert it, or leave it out."
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
@@ -17,8 +17,10 @@ _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?<a>[0-9]{{1,4}}|{_MONTH})(?<gap>{_GAP})(?<b>[0-9]{{1,4}}|{_MONTH})"
     rf"(?:{_GAP}(?<c>[0-9]{{1,4}}))?[.日일月월]?"
-    r"(?:(?:t|,? |:)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?(?:(?<east>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
+    r"(?:(?:t|,? |:)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
+    r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r"(?:(?<east>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
 _CENTURY_TURN = 40  # 39 is 2039, and 40 is 1940
 
@@ -35,6 +37,11 @@ class Dates:
 
 def parse_dates(text: pl.Series, order: str | None, fallback: str | None) -> Dates:
     """Read cleaned cells, in the `order` that the user gave, else the one that fits most cells."""
+    for form in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"):
+        if text.head(1).str.to_datetime(form, strict=False).count():  # ISO 8601 is quick
+            values = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+            if not values.has_nulls() and text.str.contains("^[12][0-9]{3}-").all():
+                return Dates(values, None, values.is_null(), has_days=True)
     lower = text.str.normalize("NFKC").str.to_lowercase()
     lower = lower.str.replace(rf"^([0-9]{{1,2}})({_MONTH})([0-9])", "$1-$2-$3")  # 31jan2024
     parts = lower.str.extract_groups(_DATE).struct.unnest()
@@ -99,14 +106,14 @@ def _time_of_day() -> pl.Expr:
 def may_hold_dates(text: pl.Series) -> bool:
     """A quick look at some cells, which spares a column of names the whole search."""
     some = text.gather_every(max(len(text) // 100, 1)).str.to_lowercase()
-    return some.str.contains(rf"[0-9]{_GAP}[0-9]|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]").any()
+    numeric = rf"[0-9]{_GAP}[0-9]+{_GAP}[0-9]|[0-9][-/年년] ?[0-9]"
+    return some.str.contains(rf"{numeric}|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]").any()
 
 
-def shown_order(cells: Iterable[str]) -> str | None:
+def shown_order(rows: Iterable[Iterable[str]]) -> str | None:
     """Return the order of day and month that the dates of a sample agree on, if they show one."""
-    shown = set()
-    for cell in cells:
-        if parts := re.match(r"(\d\d?)[-/](\d\d?)[-/]\d{4}\b", cell):
-            shown.add((int(parts[1]) > 12, int(parts[2]) > 12))
+    cells = "\n".join("\n".join(row) for row in rows)
+    dates = re.findall(r"\n(\d\d?)[-/](\d\d?)[-/]\d{4}\b", "\n" + cells)
+    shown = {(int(first) > 12, int(second) > 12) for first, second in dates}
     orders = {"dmy": (True, False) in shown, "mdy": (False, True) in shown}
     return max(orders, key=orders.__getitem__) if sum(orders.values()) == 1 else None

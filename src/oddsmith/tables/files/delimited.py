@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import numpy as np
 import polars as pl
 
 from oddsmith.tables.files.cells import is_mark
-from oddsmith.tables.files.clutter import data_rows, may_be_footer
+from oddsmith.tables.files.clutter import NO_DATA, data_rows, may_be_footer
 from oddsmith.tables.files.dates import shown_order
 from oddsmith.tables.files.inference import note_missing
 from oddsmith.tables.files.layout import find_layout
@@ -21,6 +22,7 @@ from oddsmith.tables.files.separators import detect_separator
 from oddsmith.tables.files.source import Chunk, Request, Source, Style
 
 _SAMPLE_ROWS = 200
+_SAMPLE_BYTES = 1 << 17
 
 
 class DelimitedSource(Source):
@@ -30,12 +32,14 @@ class DelimitedSource(Source):
 
     def __init__(self, file: LocalFile, head: bytes, options: ReadOptions) -> None:
         self.name, self.file, self.options = file.name, file, options
-        wanted = _SAMPLE_ROWS + (options.header_line or 0)
-        self.separator = options.separator or detect_separator(_first_lines(head, wanted))
-        records = next(split_records(iter([(_first_lines(head, wanted), True)]), self.separator))
-        self._rows = [(int(line), records.cells(i)) for i, line in enumerate(records.lines)]
+        # Long lines say as much in fewer rows.
+        wanted = min(_SAMPLE_ROWS, 15 + head.count(b"\n", 0, _SAMPLE_BYTES))
+        head = _first_lines(head, wanted + (options.header_line or 0))
+        self.separator = options.separator or detect_separator(head)
+        records = next(split_records(iter([(head, True)]), self.separator))
+        rows = [(int(line), records.cells(i)) for i, line in enumerate(records.lines)]
         self._layout_notes = Notes()
-        self.layout = find_layout(self._rows, self.name, self.place, options, self._layout_notes)
+        self.layout = find_layout(rows, self.name, self.place, options, self._layout_notes)
         self.columns, self.advice = list(self.layout.columns), self.layout.advice
         if len(self.columns) == 1 and not options.separator:
             self.advice += " If the file has several columns, pass --separator."
@@ -47,25 +51,25 @@ class DelimitedSource(Source):
         doubt = self.separator == ";" or shown == ","
         if self.separator == ",":
             shown = None if shown == "," else "."  # "1,2" may be a list: judge it by its column
-        order = shown_order(
-            cell for cells in self.sample if cells and _is_dated(cells) for cell in cells
-        )
+        order = shown_order(self.layout.sample)
         return Style(self.options.decimal or shown, order, doubt)
 
     def place(self, position: int) -> str:
-        return f"line {position}"
+        return f"line {position}{self.file.within}"
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         request.notes.extend(self._layout_notes)
         parser = _Parser(self, request)
-        blocks = self.file.text_blocks(self.options.encoding, request.notes)
-        for records in split_records(blocks, self.separator):
-            if len(records := records.from_line(self.layout.first_line)):
-                yield parser.parse(records)
-
-
-def _is_dated(cells: list[str]) -> bool:
-    return any(cell.count("/") == 2 or cell.count("-") == 2 for cell in cells[:5])
+        blocks = self.file.text_blocks(self.options.encoding, decoding := Notes())
+        # The next block is read and measured while Polars parses this one.
+        with closing(blocks), ThreadPoolExecutor(1) as thread:
+            measured = split_records(blocks, self.separator)
+            ahead = thread.submit(next, measured, None)
+            while (records := ahead.result()) is not None:
+                ahead = thread.submit(next, measured, None)
+                if len(records := records.from_line(self.layout.first_line)):
+                    yield parser.parse(records)
+        request.notes.extend(decoding)
 
 
 def _first_lines(head: bytes, count: int) -> bytes:
@@ -140,7 +144,7 @@ class _Parser:
             # No number shows that each row is data, rather than blank or another header.
             words = [pl.col(key).str.strip_chars() for key in self.names if key not in self.numeric]
             names = ["", *self.layout.header]
-            unsure = [word.is_in(names).fill_null(True) for word in words]
+            unsure = [(w.is_in(names) | w.str.contains(NO_DATA)).fill_null(True) for w in words]
             unsure += [pl.col(key).is_null() for key in self.numeric]
             if frame.select(pl.all_horizontal(unsure).any()).item():
                 return None
@@ -175,9 +179,9 @@ class _Parser:
         """Note the short rows. Return the rows that have more cells than there are columns."""
         widths, width, faults = records.widths[kept], self.layout.width, {}
         short = widths <= max(self.layout.columns.values())
-        if records.separator != " " and len(lines := records.lines[kept[short]]):
+        if records.separator != " ":
             sentence = "Rows with too few cells were taken to lack the last ones: {}."
-            self.notes.add(sentence, *map(self.source.place, lines[:6]), unlisted=len(lines[6:]))
+            self.notes.add_rows(sentence, records.lines[kept[short]], self.source.place)
             short[:] = False
         # Between spaces, an empty cell leaves no trace of which column it was in.
         for row in np.flatnonzero(short | (widths > width)).tolist():

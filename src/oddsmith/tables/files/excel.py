@@ -13,10 +13,11 @@ from oddsmith.tables.files.inference import note_missing
 from oddsmith.tables.files.layout import find_layout
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.names import Names
-from oddsmith.tables.files.notes import Notes, listing, quoted
+from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.numbers import cast_plain, shown_decimal
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.source import Chunk, Request, Source, Style
+from oddsmith.tables.wording import quoted
 
 _SAMPLE_ROWS = 200
 # Excel stores 1.5, and never 1.50: such a cell is text that someone typed.
@@ -33,17 +34,17 @@ class ExcelSource(Source):
         try:
             with file.open() as stream:
                 book = fastexcel.read_excel(stream.read())
-            self._sheet, grid = self._choose_sheet(book)
-            self._grid = _with_all_digits(grid, _load(book, self._sheet, "float"))
+            sheet, grid = self._choose_sheet(book)
+            self._grid = _with_all_digits(grid, _load(book, sheet, "float"))
         except fastexcel.FastExcelError as error:
             raise file.damaged(error) from error
-        self._named = len(book.sheet_names) > 1
+        self.within = f" of sheet {quote(sheet)}" * (len(book.sheet_names) > 1) + file.within
         head = self._grid.head(_SAMPLE_ROWS + (options.header_line or 0)).fill_null("")
         rows = [(line, list(cells)) for line, cells in enumerate(head.iter_rows(), 1)]
         self._layout = find_layout(rows, self.name, self.place, options, self._notes)
         self.columns, self.advice = list(self._layout.columns), self._layout.advice
         typed = [c for c in zip(*self._layout.sample, strict=True) if "," in "".join(c)]
-        order = shown_order(cell for row in self._layout.sample for cell in row)
+        order = shown_order(self._layout.sample)
         self.style = Style(shown_decimal(typed), order)
 
     def _choose_sheet(self, book: Any) -> tuple[str, pl.DataFrame]:
@@ -53,9 +54,7 @@ class ExcelSource(Source):
             if not found and str(wanted).isdecimal() and 0 < int(wanted) <= len(names):
                 found = [names[int(wanted) - 1]]
             if len(found) != 1:
-                raise OddsmithError(
-                    f"{self.name} has no sheet {wanted!r}. It has {listing(map(quoted, names))}."
-                )
+                raise OddsmithError(f"{self.name} has no sheet {wanted!r}. It has {quoted(names)}.")
             return found[0], _load(book, found[0], "string")
         grids = {name: _load(book, name, "string") for name in names}
         sizes = {name: sum(column.count() for column in grid) for name, grid in grids.items()}
@@ -64,16 +63,15 @@ class ExcelSource(Source):
         tables = [n for n in names if 4 * sizes[n] > sizes[largest] and min(grids[n].shape) > 1]
         if len(tables) > 1:
             raise OddsmithError(
-                f"{self.name} has tables on the sheets {listing(map(quoted, tables))}. "
-                "Choose one with --sheet."
+                f"{self.name} has tables on the sheets {quoted(tables)}. Choose one with --sheet."
             )
         chosen = tables[0] if tables else largest
         if sum(map(bool, sizes.values())) > 1:
-            self._notes.add(f"The sheet {quoted(chosen)} was read; --sheet chooses another.")
+            self._notes.add(f"The sheet {quote(chosen)} was read; --sheet chooses another.")
         return chosen, grids[chosen]
 
     def place(self, position: int) -> str:
-        return f"row {position}" + (f" of sheet {quoted(self._sheet)}" if self._named else "")
+        return f"row {position}{self.within}"
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         request.notes.extend(self._notes)

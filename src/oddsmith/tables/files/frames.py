@@ -1,16 +1,17 @@
 """Tables in memory: pandas, Polars, Arrow, or plain lists. They are taken as they are."""
 
-import datetime
-import numbers
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from datetime import date, time, timedelta
+from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.notes import quoted
+from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.source import BATCH_ROWS, Chunk, Request, Source, numbered
 
 
@@ -69,7 +70,7 @@ class PandasSource(Source):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for name in (name for name in request.columns if self._counts[name] > 1):
-            raise OddsmithError(f"The table has several columns named {quoted(name)}. Rename them.")
+            raise OddsmithError(f"The table has several columns named {quote(name)}. Rename them.")
         columns = {name: self._frame.iloc[:, self._positions[name]] for name in request.columns}
         rows = len(self._frame)
         step = max(rows, 1) if request.whole else BATCH_ROWS
@@ -79,6 +80,13 @@ class PandasSource(Source):
             )
             for start in range(0, rows, step)
         )
+
+    def originals(self, column: str) -> dict[str, float | bool]:
+        categories = getattr(self._frame.iloc[:, self._positions[column]].dtype, "categories", None)
+        values = [] if categories is None else categories.tolist()
+        if not all(isinstance(value, int | float) for value in values):
+            return {}
+        return dict(zip(_labels(values), values, strict=True))
 
     def place(self, position: int) -> str:
         return f"row {position} (index {self._frame.index[position - 1]})"
@@ -126,9 +134,11 @@ def series_of(name: str, values: list[Any]) -> pl.Series:
     kinds = {type(value) for value in values} - {type(None)}
     if any(issubclass(kind, list | dict | bytes) for kind in kinds):
         return pl.Series(name, values, dtype=pl.Object)
-    for family in (numbers.Number, datetime.date, datetime.time, datetime.timedelta):
-        if complex not in kinds and all(issubclass(kind, family) for kind in kinds):
-            return pl.Series(name, values, strict=False)
+    if len(kinds) <= 1 and kinds <= {bool, int, date, time, timedelta}:
+        return pl.Series(name, values)
+    if all(issubclass(kind, Real | Decimal) for kind in kinds):
+        return pl.Series(name, [None if v is None else float(v) for v in values])
+    # Datetimes are left to be read from their text, which copes with any mixture of time zones.
     return pl.Series(name, [None if v is None else _spell(v) for v in values], dtype=pl.String)
 
 

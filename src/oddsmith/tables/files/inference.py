@@ -1,5 +1,6 @@
 """From a column as the source holds it to numbers, booleans, times or labels."""
 
+import re
 import shlex
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -11,11 +12,12 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks
 from oddsmith.tables.files.dates import ORDER_NAMES, may_hold_dates, parse_dates
 from oddsmith.tables.files.labels import label_marks, merge_spellings
-from oddsmith.tables.files.notes import Notes, listing, quoted
-from oddsmith.tables.files.numbers import CODE, cast_plain, parse_numbers
+from oddsmith.tables.files.notes import Notes, quote
+from oddsmith.tables.files.numbers import CODE, UNIT_NAMES, cast_plain, parse_numbers
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.source import Style
 from oddsmith.tables.files.table import ColumnType
+from oddsmith.tables.wording import quoted
 
 Typed = tuple[pl.Series, ColumnType]
 _FEW_VALUES = 10  # so few different numbers make sound categories
@@ -36,20 +38,20 @@ class Context:
 
 def note_missing(notes: Notes, column: str, found: Iterable[str]) -> None:
     for mark in sorted(filter(None, found)):
-        notes.add(f"{quoted(mark)} was read as missing in {{}}.", quoted(column))
+        notes.add(f"{quote(mark)} was read as missing in {{}}.", quote(column))
 
 
 def undecided_number(column: str, where: str, cell: str) -> OddsmithError:
     return OddsmithError(
-        f"Column {quoted(column)} has {quoted(cell)} on {where}, which could have a decimal mark or "
-        "a thousands separator. Name the decimal mark: --decimal . or --decimal ,"
+        f"Column {quote(column)} has {quote(cell)} on {where}, which could have a decimal mark "
+        "or a thousands separator. Name the decimal mark: --decimal . or --decimal ,"
     )
 
 
 def undecided_date(column: str, where: str, cell: str) -> OddsmithError:
     return OddsmithError(
-        f"Column {quoted(column)} has {quoted(cell)} on {where}, and no date in it shows which part "
-        "is the day. Pass --date-order dmy, mdy or ymd."
+        f"Column {quote(column)} has {quote(cell)} on {where}, and no date in it shows which "
+        "part is the day. Pass --date-order dmy, mdy or ymd."
     )
 
 
@@ -59,10 +61,10 @@ def plain_values(column: pl.Series, missing_values: Iterable[str], notes: Notes)
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype == pl.Duration:
-        notes.add("Durations were read as days: {}.", quoted(column.name))
+        notes.add("Durations were read as days: {}.", quote(column.name))
         return column.dt.total_microseconds() / 86_400e6
     if dtype == pl.Time:
-        notes.add("Times of day were read as hours: {}.", quoted(column.name))
+        notes.add("Times of day were read as hours: {}.", quote(column.name))
         return column.cast(pl.Int64) / 3_600e9
     if dtype.is_decimal() or dtype in (pl.Null, pl.Float16):
         column = column.cast(pl.Float64)
@@ -81,7 +83,7 @@ class TextColumn:
     """A column of text. Each different cell is judged once, however many rows hold it."""
 
     def __init__(self, column: pl.Series, context: Context) -> None:
-        self.column, self.context, self.name = column, context, quoted(column.name)
+        self.column, self.context, self.name = column, context, quote(column.name)
         self.options, self.notes = context.options, context.notes
         self.cells = column.alias("raw").drop_nulls().value_counts()
         self.cells = self.cells.with_columns(text=clean(self.cells["raw"]))
@@ -138,6 +140,9 @@ class TextColumn:
             return None
         numbers = parse_numbers(text, style, self.options.decimal)
         strays = self.filled.filter(numbers.values.is_null())
+        is_word = numbers.unit.isalpha() and not re.fullmatch(UNIT_NAMES, numbers.unit)
+        if not forced and is_word and strays.height and len(text) <= _FEW_VALUES:
+            return None  # "1 Yes" and "2 No"
         if forced and strays.height:
             item = f"{self.name} ({strays['count'].sum():,}, such as {self._first(strays)[1]!r})"
             self.notes.add("Cells that are not numbers were read as missing: {}.", item)
@@ -148,7 +153,7 @@ class TextColumn:
                 self.column.name, *self._first(self.filled.filter(numbers.undecided))
             )
         if numbers.unit:
-            self.notes.add(f"The unit {quoted(numbers.unit)} was dropped in {{}}.", self.name)
+            self.notes.add(f"The unit {quote(numbers.unit)} was dropped in {{}}.", self.name)
         if numbers.decimal == "," and style.decimal != ",":
             self.notes.add("Commas were read as decimal marks in {}.", self.name)
         elif numbers.decimal == "." and text.str.contains(r"\d,\d{3}").any():
@@ -171,6 +176,8 @@ class TextColumn:
             raise undecided_date(
                 self.column.name, *self._first(self.filled.filter(dates.undecided))
             )
+        if not self.context.hand_typed:
+            self.notes.add("Text was read as dates (see --categories): {}.", self.name)
         if dates.order:
             self.notes.add(f"Dates were read {ORDER_NAMES[dates.order]} in {{}}.", self.name)
         days = dates.values.dt.date()
@@ -182,7 +189,7 @@ class TextColumn:
         words, values = strays.height, self.filled.height - strays.height
         if not (words and values):
             return values > 0
-        share = strays["count"].sum() / self.filled["count"].sum()
+        share = float(strays["count"].sum()) / float(self.filled["count"].sum())
         mostly_values = (share <= 0.1 and (values > 1 or words == 1)) or (
             words <= 3 and values >= words and (share <= 0.5 or values > _MANY_VALUES)
         )
@@ -193,7 +200,7 @@ class TextColumn:
             raise self._stray_error(strays, what)
         if share <= 0.5:
             where, cell = self._first(strays)
-            item = f"{self.name} ({quoted(cell)} on {where})"
+            item = f"{self.name} ({quote(cell)} on {where})"
             self.notes.add(f"Columns that mix {what} and words were read as labels: {{}}.", item)
         return False
 
@@ -201,11 +208,11 @@ class TextColumn:
         where, cell = self._first(strays)
         column = shlex.quote(self.column.name) if self.column.name.isprintable() else self.name
         others = sorted(set(strays["text"]) - {cell})
-        also = f" (and other cells have {listing(map(quoted, others))})" if others else ""
+        also = f" (and other cells have {quoted(others)})" if others else ""
         every = f" (or --numbers {column}, for all of them)" if others and what == "numbers" else ""
         return OddsmithError(
-            f"Column {self.name} holds {what}, but {where} has {quoted(cell)}{also}. Correct it, or "
-            f"pass --missing-values {quoted(cell)}{every}. If the column holds labels, pass "
+            f"Column {self.name} holds {what}, but {where} has {quote(cell)}{also}. Correct it, "
+            f"or pass --missing-values {quote(cell)}{every}. If the column holds labels, pass "
             f"--categories {column}."
         )
 
@@ -233,11 +240,11 @@ class TextColumn:
                 self.notes.add(sentence, self.name)
         absent = labels.is_in(pl.Series(missing, dtype=pl.String).implode())
         note_missing(self.notes, self.column.name, set(labels.filter(absent)))
-        merged = None if exact else {}
+        merged: dict[str, str] | None = None if exact else {}
         if tidy and not exact:
             merged = merge_spellings(labels.filter(~absent), self.cells["count"].filter(~absent))
         if merged:
-            pairs = (f"{quoted(old)} as {quoted(new)}" for old, new in sorted(merged.items()))
+            pairs = (f"{quote(old)} as {quote(new)}" for old, new in sorted(merged.items()))
             self.notes.add(f"Spellings were merged in {self.name}: {{}}.", *pairs)
             labels = labels.replace(merged)
         labels = labels.set(absent, None)

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.conforming import as_text
+from oddsmith.tables.files.conforming import as_text, is_unusable
 from oddsmith.tables.files.frames import frame_of_rows
 from oddsmith.tables.files.local import LocalFile
-from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.source import Chunk, Request, Source, Style
 
@@ -27,14 +27,14 @@ class JsonSource(Source):
         self.columns = next(self._parse(Notes())).frame.columns
 
     def place(self, position: int) -> str:
-        return f"{'record' if self._is_array else 'line'} {position}"
+        return f"{'record' if self._is_array else 'line'} {position}{self._file.within}"
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for chunk in self._parse(request.notes):
             absent = pl.repeat(None, chunk.frame.height, eager=True)
             columns = [chunk.frame.get_column(n, default=absent).alias(n) for n in request.columns]
             columns = [
-                as_text(c) if c.name in request.as_text and not c.dtype.is_nested() else c
+                as_text(c) if c.name in request.as_text and not is_unusable(c.dtype) else c
                 for c in columns
             ]
             yield Chunk(pl.DataFrame(columns), chunk.positions)
@@ -64,7 +64,7 @@ class JsonSource(Source):
             line += getattr(error, "lineno", 1) - 1
             reason = getattr(error, "msg", str(error))
             raise OddsmithError(
-                f"Line {line} of {self.name} is not JSON: {quoted(reason)}."
+                f"Line {line} of {self.name} is not JSON: {quote(reason)}."
             ) from None
         if not all(isinstance(row, dict) for row in (value if expected is list else [value])):
             raise OddsmithError(f"Each row of {self.name} must be a JSON object (see line {line}).")

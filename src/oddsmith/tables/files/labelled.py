@@ -10,9 +10,12 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.conforming import as_text
 from oddsmith.tables.files.local import LocalFile
-from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.options import ReadOptions
-from oddsmith.tables.files.source import BATCH_ROWS, Chunk, Request, Source, numbered
+from oddsmith.tables.files.source import Chunk, Request, Source, numbered
+
+# Large, since each batch of a compressed file is reached from its start.
+_BATCH_CELLS = 4_000_000
 
 
 class LabelledSource(Source):
@@ -27,7 +30,7 @@ class LabelledSource(Source):
                 f'pip install pyreadstat, or with pip install ".[{form}]" in a clone of oddsmith.'
             ) from None
         self.name, self._file, self._encoding = file.name, file, options.encoding
-        self._library, self._form = pyreadstat, form
+        self._library, self._form, self.within = pyreadstat, form, file.within
         _, meta = self._read(metadataonly=True, user_missing=True)
         self.columns, self._declared_missing = meta.column_names, meta.missing_ranges
         self.value_labels = {
@@ -47,9 +50,10 @@ class LabelledSource(Source):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for name in (name for name in request.columns if name in self._declared_missing):
             request.notes.add(
-                "Codes that the file declares missing were read so in {}.", quoted(name)
+                "Codes that the file declares missing were read so in {}.", quote(name)
             )
-        return numbered(self._frames(list(request.columns), 0 if request.whole else BATCH_ROWS))
+        rows = 0 if request.whole else max(_BATCH_CELLS // len(request.columns), 1)
+        return numbered(self._frames(list(request.columns), rows))
 
     def _frames(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
         for offset in count(0, rows):
@@ -77,8 +81,8 @@ def is_categorical(column: pl.Series, labels: Mapping[float, str], notes: Notes)
     named = [code for code in present if code in labels]
     if 0 < len(named) < len(present):
         notes.add(
-            f"Only some values of {quoted(column.name)} have labels, so it was read as numbers "
+            f"Only some values of {quote(column.name)} have labels, so it was read as numbers "
             "(see --missing-values and --categories): {}.",
-            *(f"{code:g} is {quoted(labels[code])}" for code in named),
+            *(f"{code:g} is {quote(labels[code])}" for code in named),
         )
     return 0 < len(named) == len(present)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.cells import is_mark, looks_like_value
 from oddsmith.tables.files.names import column_names
-from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.numbers import UNIT_NAMES
 from oddsmith.tables.files.options import ReadOptions
 
@@ -52,7 +52,7 @@ class _Body:
 
     def spans(self, row: Row) -> bool:
         """Whether a row is as wide as the table, as a title is not."""
-        if row[0].startswith("#") and _filled(row) < len(self.solid) or row[0].endswith(":"):
+        if (row[0].startswith("#") and _filled(row) < len(self.solid)) or row[0].endswith(":"):
             return _filled(row) >= max(len(self.solid), 3)
         # An index column often has no name.
         filled = sum(bool(row[i]) or i == 0 for i in self.solid)
@@ -70,6 +70,10 @@ class _Body:
     def has_values(self, row: Row) -> bool:
         return any(looks_like_value(row[i]) for i in self.numeric)
 
+    def is_gappy_data(self, row: Row) -> bool:
+        """Whether a row that is too narrow for the table is a data row with gaps, not a title."""
+        return (self.has_values(row) or self.recurring(row) > 0) and not self.words(row)
+
     def is_header(self, row: Row) -> bool:
         if words := self.words(row):
             return 2 * words >= len(self.numeric) or not self.recurring(row)
@@ -86,10 +90,10 @@ class _Body:
 
     def describes_columns(self, row: Row) -> bool:
         """Whether a row below the header holds units or descriptions."""
-        if self.has_values(row) or self.recurring(row) or not self.words(row):
+        if self.has_values(row) or self.recurring(row) or not (self.words(row) or "-" in row):
             return False
         in_words = self.words(row) > 2 and len(self.rows) > 3
-        return in_words or all(_UNIT.fullmatch(cell) for cell in row if cell)
+        return in_words or _has_only_units(row)
 
 
 def find_layout(
@@ -111,13 +115,16 @@ def find_layout(
         raise OddsmithError(f"{name} has no names on {place(options.header_line)} (--header-line).")
     body = _Body(from_header, options.missing_values)
 
-    start = options.header_line or _first_line(rows, body)
-    has_header = body.is_header(rows[start]) if options.header_line is None else options.header_line
+    if options.header_line is None:
+        prose = {line for line, cells in head if any(cell.startswith(" ") for cell in cells[1:])}
+        start, has_header = _find_start(rows, body, prose)
+    else:
+        start, has_header = options.header_line or min(rows), bool(options.header_line)
     data = [line for line in rows if line > start or (line == start and not has_header)]
     while has_header and len(data) > 1 and body.describes_columns(rows[data[0]]):
         notes.add("Skipped units or descriptions below the header: {}.", place(data.pop(0)))
     if above := [line for line in rows if line < start]:
-        title = quoted(next(filter(None, rows[above[0]])))
+        title = quote(next(filter(None, rows[above[0]])))
         notes.add(f"The table starts on {place(start)}; what is above it ({title}) was skipped.")
 
     usual = Counter(len(trimmed[line]) for line in data or [start]).most_common(1)[0][0]
@@ -127,7 +134,7 @@ def find_layout(
     header = header or [""] * width
     used = [i for i in range(width) if header[i] or any(row[i] for row in sample)]
     names = column_names(header, notes)
-    advice = ""
+    advice = f"The names were read from {place(start)}; --header-line chooses another."
     if has_header:
         for position in (i for i in used if not header[i]):
             notes.add("Columns without a name are called by their position: {}.", names[position])
@@ -142,22 +149,30 @@ def find_layout(
     return Layout(header, {names[i]: i for i in used}, first_line, sample, advice)
 
 
-def _first_line(rows: dict[int, Row], body: _Body) -> int:
-    """Return the line of the header or, if there is none, of the first data row."""
+def _find_start(rows: dict[int, Row], body: _Body, prose: Collection[int]) -> tuple[int, bool]:
+    """Return the table's first line, and whether it is a header."""
     wide = [line for line, row in rows.items() if body.spans(row)] or list(rows)
-    # Export details or a row of group names can be as wide as the table, but name fewer columns.
+    # Export details, group names and a title with commas can be as wide as the table.
     best, plain_rows = wide[0], 0
     for line in wide[1:]:
         row, words = rows[line], body.words(rows[line])
+        after_gap = line - 1 not in rows and line + 1 in rows
         names_more = (words, _filled(row)) > (body.words(rows[best]), _filled(rows[best]))
-        if names_more and 2 * words > len(body.numeric) and not body.describes_columns(row):
-            best = best if body.recurring(row) or body.has_values(row) else line
-        elif names_more and words == len(body.numeric) > 0 and line - 1 not in rows:
+        if (
+            (names_more or after_gap or (best in prose and line not in prose))
+            and 2 * words > len(body.numeric)
+            and not (body.recurring(row) or body.has_values(row))
+            and not _has_only_units(row)
+        ):
             best = line
         plain_rows += not words and _filled(row) >= len(body.solid)
         if plain_rows > 2:
             break
-    return best
+    if body.is_header(rows[best]):
+        return best, True
+    if best - 1 in rows and body.words(rows[best - 1]) > 1:
+        return best - 1, True  # names, though too few for the rows
+    return next((n for n in rows if n < best and body.is_gappy_data(rows[n])), best), False
 
 
 def _header(cells: Row, usual_width: int, sample: list[Row]) -> Row:
@@ -169,7 +184,15 @@ def _header(cells: Row, usual_width: int, sample: list[Row]) -> Row:
         row_names = {row[0] for row in sample}
         if len(row_names) == len(sample):  # R leaves the column of row names out of the header
             return ["", *cells]
+    if any(any(row[len(cells) : usual_width]) for row in sample):
+        return cells  # The rows will be refused, since it is not known which cells lack a name.
     return cells + [""] * (usual_width - len(cells))
+
+
+def _has_only_units(row: Row) -> bool:
+    units = [cell for cell in row if cell]
+    # A column may well be called g or m.
+    return all(map(_UNIT.fullmatch, units)) and not all(len(u) == 1 and u.isalpha() for u in units)
 
 
 def _has_content(cells: Row) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.local import LocalFile
-from oddsmith.tables.files.notes import Notes, quoted
+from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.options import ReadOptions
 
 MAX_FEATURES = 100_000_000
@@ -113,13 +113,12 @@ class SparseReader:
         matrix = csr_array((values, columns, starts), shape=(rows.height, n_features))
 
         def place(row: int) -> str:
-            line, name = rows["line"][int(row)], self._files[rows["file"][int(row)]].name
-            return f"line {line} of {name}" if len(self._files) > 1 else f"line {line}"
+            return f"line {rows['line'][int(row)]}{self._files[rows['file'][int(row)]].within}"
 
         counts = np.diff(starts)
         matrix.sum_duplicates()
         if len(repeats := np.flatnonzero(np.diff(matrix.indptr) != counts)):
-            raise OddsmithError(f"In {self.name}, {place(repeats[0])} gives one index twice.")
+            raise OddsmithError(f"The row on {place(repeats[0])} gives one index twice.")
         label = rows["label"]
         if (label == label.round()).all() and not (label.abs() > 2**53).any():
             label = label.cast(pl.Int64)
@@ -164,7 +163,7 @@ def _faulty_line(block: bytes, first_line: int, name: str) -> OddsmithError:
     for line, text in enumerate(block.split(b"\n"), first_line):
         if rest := text[match.end() if (match := _LINE.match(text)) else 0 :].split():
             return OddsmithError(
-                f"Line {line} of {name} has {quoted(rest[0].decode())} where LIBSVM text has "
+                f"Line {line} of {name} has {quote(rest[0].decode())} where LIBSVM text has "
                 "index:value, both numbers. Correct it."
             )
     return OddsmithError(

@@ -11,16 +11,17 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 from typing import IO, Any
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.notes import Notes, listing, quoted
+from oddsmith.tables.files.notes import Notes, quote
+from oddsmith.tables.wording import quoted
 
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91A": bz2.open, b"\xfd7zXZ\0": lzma.open}
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 
@@ -28,8 +29,9 @@ _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZi
 class LocalFile:
     """A file on disk. Standard input and pipes, which can be read but once, are copied to one."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, among_others: bool = False) -> None:
         self.name = "standard input" if path == "-" else path
+        self.within = f" of {self.name}" if among_others else ""  # follows a line's number
         self.suffixes = [suffix.lower() for suffix in Path(path).suffixes]
         self._path = Path(path)
         if path == "-":
@@ -67,7 +69,7 @@ class LocalFile:
         names = [name for name in archive.namelist() if not re.search(r"^__MACOSX|/$", name)]
         if len(names) != 1:
             raise OddsmithError(
-                f"{self.name} holds {len(names)} files ({listing(map(quoted, names))}). "
+                f"{self.name} holds {len(names)} files ({quoted(names)}). "
                 "Unpack it, and name the table."
             )
         return names[0]
@@ -82,11 +84,11 @@ class LocalFile:
 
     def damaged(self, error: BaseException) -> OddsmithError:
         reason = str(error).partition("\n")[0]
-        return OddsmithError(f"{self.name} cannot be read, and may be damaged: {quoted(reason)}.")
+        return OddsmithError(f"{self.name} cannot be read, and may be damaged: {quote(reason)}.")
 
     def text_blocks(
         self, encoding: str | None, notes: Notes, size: int | None = None
-    ) -> Iterator[tuple[bytes, bool]]:
+    ) -> Generator[tuple[bytes, bool], None, None]:
         """Yield whole lines of UTF-8 that end in a line feed, and whether they are the last."""
         decoder, rest = None, b""
         for raw, last in self._blocks(size or BLOCK_BYTES):
@@ -135,4 +137,7 @@ class LocalFile:
 
 
 def _line_feeds(block: bytes) -> bytes:
-    return block.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in block else block
+    # Twice, since Python's csv module writes two carriage returns on Windows.
+    for line_end in (b"\r\n", b"\r\n", b"\r"):
+        block = block.replace(line_end, b"\n") if b"\r" in block else block
+    return block

@@ -6,7 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.notes import Notes, listing, quoted
+from oddsmith.tables.files.notes import Notes, quote
+from oddsmith.tables.wording import quoted
 
 
 def column_names(header: Sequence[str], notes: Notes) -> list[str]:
@@ -22,7 +23,7 @@ def column_names(header: Sequence[str], notes: Notes) -> list[str]:
         names[name] = None
     for old, new in zip(given, names, strict=True):
         if old and old != new:
-            notes.add("Repeated column names were given their position: {}.", quoted(new))
+            notes.add("Repeated column names were given their position: {}.", quote(new))
     return list(names)
 
 
@@ -44,12 +45,10 @@ class Names:
             return matches[0]
         close = difflib.get_close_matches(_key(name), self._by_key, n=1)
         if nearest := matches or (self._by_key[close[0]] if close else []):
-            hint = f"Did you mean {' or '.join(map(quoted, nearest))}?"
+            hint = f"Did you mean {' or '.join(map(quote, nearest))}?"
         else:
-            hint = f"Its columns are {listing(map(quoted, self._columns))}."
-        raise OddsmithError(
-            f"There is no column {quoted(name)} in {self._table}. {hint} {self._advice}".strip()
-        )
+            hint = f"Its columns are {quoted(self._columns)}. {self._advice}".strip()
+        raise OddsmithError(f"There is no column {quote(name)} in {self._table}. {hint}")
 
 
 def _key(name: str) -> str:

@@ -15,10 +15,17 @@ _NUMBER = (
     rf"^(?<open>\()?(?<sign>[+-])? ?(?<before>{_CURRENCY})? ?(?<inner>[(-])?"
     r"(?<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?(?:[eE][+-]?[0-9]+)?)(?<minus>-)?"
     # Any word can be a unit after a space. 3G, 2b and 1st are labels.
-    rf"(?<after> ?(?:%|{_CURRENCY}|{UNIT_NAMES}|[원元円세岁歳])| \p{{L}}[\p{{L}}/]*[23]?)?(?<close>\))?$"
+    rf"(?<after> ?(?:%|{_CURRENCY}|{UNIT_NAMES}|[원元円세岁歳])| \p{{L}}[\p{{L}}/]*[23]?)?"
+    r"(?<close>\))?$"
 )
 CODE = r"^0[0-9]{2,}$|^[0-9]{19,}$"  # a postcode, or an identifier too long for a number
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_ANY_NUMBER = re.compile(r"^[-+$€£ ]*[\d.,\xa0 ]*\d[ %€]*$", re.MULTILINE)
+_SHOWS_MARK = re.compile(
+    rf"^[-+$€£ ]*+(?!{_TWO_WAYS.pattern}[ %€]*$)"
+    r"\d*(?:(?P<gap>[.,\xa0 ])\d{3})*(?!(?P=gap))(?P<mark>[.,])\d+[ %€]*$",
+    re.MULTILINE,
+)
 
 
 @dataclass(frozen=True)
@@ -79,10 +86,11 @@ def parse_numbers(
             mark = "."
     # 12.5 and 12,5 can each mean one thing only, even in the same column.
     values = (comma.fill_null(point) if mark == "," else point.fill_null(comma)).alias(text.name)
+    is_known = unit is not None
     if unit is None:
         unit = _commonest_unit(both["unit"].filter(values.is_not_null()))
     # A bare 5 among percentages may be 5% or 500%. A bare 5 among dollars is five dollars.
-    bare = (both["unit"] == "") & ((values == 0) | (unit != "%" or fallback is not None))
+    bare = (both["unit"] == "") & ((values == 0) | (unit != "%" or is_known))
     money = both["unit"].str.contains(f"^({_CURRENCY})$") & (unit == "")
     values = values.set(~((both["unit"] == unit) | bare | money).fill_null(False), None)
     if values.count():
@@ -105,17 +113,10 @@ def shown_decimal(columns: Iterable[Sequence[str]]) -> str | None:
     """Return the decimal mark that the numbers of a sample agree on, if they show one."""
     shown = set()
     for cells in columns:
-        numeric = [cell for cell in cells if re.fullmatch(r"[-+$€£ ]*[\d.,\s]*\d[ %€]*", cell)]
-        if 2 * len(numeric) > sum(map(bool, cells)):
-            for cell in numeric:
-                found = re.search(r"([.,])\d+\D*$", cell)
-                if (
-                    found
-                    and cell.count(found[1]) == 1
-                    and not _TWO_WAYS.fullmatch(cell.strip("$€£ %"))
-                ):
-                    shown.add(found[1])
-                    break
+        lines = "\n".join(cells)
+        if found := _SHOWS_MARK.search(lines):
+            numeric = len(_ANY_NUMBER.findall(lines))
+            shown |= {found["mark"]} if 2 * numeric > len(cells) - cells.count("") else set()
     return shown.pop() if len(shown) == 1 else None
 
 

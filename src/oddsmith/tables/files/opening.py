@@ -44,7 +44,7 @@ def open_table(data: Any, options: ReadOptions | None = None) -> TableReader | S
     if not given or not all(isinstance(item, str | os.PathLike) for item in given):
         return TableReader(frame_source(data), [], options, native=data)
     names = [name for item in given for name in _expand(os.fspath(item))]
-    files = [LocalFile(name) for name in names]
+    files = [LocalFile(name, len(names) > 1) for name in names]
     paths = tuple(Path(name) for name in names if name != "-")
     first = _source(files[0], options)
     if first is None:

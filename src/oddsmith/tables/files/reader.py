@@ -79,14 +79,16 @@ class TableReader:
                     raise
                 problems[name] = str(error)
                 typed[name], types[name] = type_column(column, "unreadable", {}, context)
+        if declared := tuple(self._options.missing_values):
+            types = {name: replace(kind, missing_values=declared) for name, kind in types.items()}
         frame = pl.DataFrame(typed)
         if context.hand_typed and ends_in_sums(frame):
             notes.add("Skipped totals or footnotes: {}.", context.place(frame.height - 1))
             frame = frame[:-1]
-        ordered = frozenset(
-            n for n in names if self.find(n) in self._first.ordered and typed[n].dtype == pl.Enum
-        )
-        return Table(frame, types, notes.sentences(), ordered, problems, context.place)
+        coded = {name: self.find(name) for name in names if typed[name].dtype == pl.Enum}
+        ordered = frozenset(name for name in coded if coded[name] in self._first.ordered)
+        originals = {n: values for n in coded if (values := self._first.originals(coded[n]))}
+        return Table(frame, types, notes.sentences(), ordered, problems, context.place, originals)
 
     def _gather(
         self, names: list[str], as_text: Collection[str], notes: Notes
@@ -96,8 +98,9 @@ class TableReader:
         for source, chunk in parts:
             for row, fault in chunk.faults.items():
                 raise OddsmithError(
-                    f"In {source.name}, {source.place(chunk.positions[row])} {fault}. Put quotes "
-                    "around a cell that holds the separator, or see --separator and --header-line."
+                    f"The row on {source.place(chunk.positions[row])} {fault}. Put quotes "
+                    "around a cell that holds the separator (a decimal comma too), or see "
+                    "--separator and --header-line."
                 )
         if not sum(chunk.frame.height for _, chunk in parts):
             raise OddsmithError(f"There are no data rows in {self.name}.")
@@ -112,7 +115,7 @@ class TableReader:
         styles = {source.style for source in sources}
         doubt = any(style.may_group_by_points for style in styles)
         style = styles.pop() if len(styles) == 1 else Style(may_group_by_points=doubt)
-        place = self._placer([(source, chunk.positions) for source, chunk in parts])
+        place = _placer([(source, chunk.positions) for source, chunk in parts])
         context = Context(self._options, style, hand_typed, notes, place)
         return {name: joined(pieces[name]) for name in names}, context
 
@@ -129,18 +132,6 @@ class TableReader:
                     frame = pl.DataFrame({name: chunk.frame[found[name]] for name in names})
                     chunk = replace(chunk, frame=frame)
                 yield source, chunk
-
-    def _placer(self, parts: list[tuple[Source, pl.Series | range]]) -> Callable[[int], str]:
-        starts = [0, *accumulate(len(positions) for _, positions in parts)]
-        several = bool(self._others)
-
-        def place(row: int) -> str:
-            part = bisect_right(starts, row) - 1
-            source, positions = parts[part]
-            where = source.place(positions[int(row) - starts[part]])
-            return f"{where} of {source.name}" if several else where
-
-        return place
 
     def batches(
         self,
@@ -174,7 +165,7 @@ class TableReader:
             if source is not current:
                 conformers = {name: Conformer(types[name], levels.get(name, ())) for name in types}
                 current = source
-            place = self._placer([(source, chunk.positions)])
+            place = _placer([(source, chunk.positions)])
             context = Context(self._options, source.style, source.hand_typed, notes, place)
             yield _conform(source, chunk, conformers, context, keep)
         self.notes = notes.sentences()
@@ -185,6 +176,17 @@ class TableReader:
         With `by_row`, it has one row an input row, and takes a pandas input's index.
         """
         return to_library(result, self._native, by_row)
+
+
+def _placer(parts: list[tuple[Source, pl.Series | range]]) -> Callable[[int], str]:
+    starts = [0, *accumulate(len(positions) for _, positions in parts)]
+
+    def place(row: int) -> str:
+        part = bisect_right(starts, row) - 1
+        source, positions = parts[part]
+        return source.place(positions[int(row) - starts[part]])
+
+    return place
 
 
 def _conform(

@@ -70,12 +70,12 @@ def _measure(
     ends, divides = np.flatnonzero(data == _LINE_FEED), data == ord(separator)
     end_lines = np.arange(len(ends))
     if b'"' in block:
-        is_quote = data == _QUOTE
-        quotes = np.flatnonzero(is_quote)
+        quotes = np.flatnonzero(data == _QUOTE)
         beside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
         if ((beside != ord(separator)) & (beside != _LINE_FEED) & (beside != _QUOTE)).any():
             return None
-        outside = ~np.logical_xor.accumulate(is_quote)
+        stretches = np.diff(quotes, prepend=0, append=len(data))
+        outside = np.repeat(np.arange(len(stretches)) % 2 == 0, stretches)
         divides &= outside
         end_lines = np.flatnonzero(outside[ends])
         if not len(end_lines) or len(ends) - end_lines[-1] > (1 if last else _LONGEST_CELL_LINES):

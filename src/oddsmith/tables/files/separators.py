@@ -16,10 +16,12 @@ def detect_separator(head: bytes) -> str:
     """
     if declared := re.match(rb'"?sep=([ -~\t])', head, re.IGNORECASE):
         return declared[1].decode()
+    head = re.sub(rb"(?m)^(\s*|#.*)\n", b"", head) or head
     # Commas come last, since a tie means that they are decimal marks or part of the text.
     shares = {separator: _regular_share(head, separator) for separator in "\t;|,"}
     best = max(shares, key=shares.__getitem__)
-    if _regular_share(head, " ") > max(shares[best], 0.8) and _is_spaced_table(head):
+    only_padded = shares[best] > 0.8 and f"{best} ".encode() in head
+    if not only_padded and _regular_share(head, " ") > max(shares[best], 0.6) and _is_spaced(head):
         return " "
     name, *values = head.strip().split(b"\n")
     if b"," not in name and all(re.fullmatch(rb"-?\d*,?\d*", value) for value in values):
@@ -31,11 +33,7 @@ def _regular_share(head: bytes, separator: str) -> float:
     if separator.encode() not in head:
         return 0
     records = next(split_records(iter([(head, True)]), separator))
-    widths = [
-        int(width)
-        for width, start in zip(records.widths, records.starts, strict=False)
-        if records.text[start] not in b"#\n"
-    ]
+    widths = records.widths.tolist()
     split = Counter(width for width in widths if width > 1)
     # In a short file, a title and a footnote can be half of the lines.
     if split.total() < (len(widths) / 2 if len(widths) > 10 else min(2, len(widths))) or not split:
@@ -43,7 +41,7 @@ def _regular_share(head: bytes, separator: str) -> float:
     return max(split.values()) / len(widths)
 
 
-def _is_spaced_table(head: bytes) -> bool:
+def _is_spaced(head: bytes) -> bool:
     """Tell columns parted by spaces from one column of names such as "New York"."""
     rows = [line.split() for line in head.decode().split("\n") if line.strip()]
-    return len(rows[-1]) > 2 or len(rows[0]) > 1 and any(map(looks_like_value, rows[-1]))
+    return len(rows[-1]) > 2 or (len(rows[0]) > 1 and any(map(looks_like_value, rows[-1])))

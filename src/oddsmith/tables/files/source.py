@@ -48,6 +48,7 @@ class Source(ABC):
     name: str
     columns: list[str]
     hand_typed = False  # its text is as people type it, and so wants cleaning
+    within = ""  # names the file, if it is one of several
     style = Style()
     advice = ""  # added to the message for a column that is not there
     ordered: Collection[str] = ()
@@ -61,8 +62,12 @@ class Source(ABC):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         """Yield the data rows: the same ones whichever columns are asked for."""
 
+    def originals(self, column: str) -> dict[str, float | bool]:
+        """Return the numbers or booleans that a categorical column's labels spell, if they do."""
+        return {}
+
     def place(self, position: int) -> str:
-        return f"row {position}"
+        return f"row {position}{self.within}"
 
 
 def numbered(frames: Iterator[pl.DataFrame]) -> Iterator[Chunk]:

@@ -26,6 +26,8 @@ class ColumnType:
         cells leave the matter open.
     unit
         What was removed from beside the numbers, such as "%", "$" or "kg".
+    missing_values
+        The cells that the user declared missing. They are missing in new rows too.
     """
 
     kind: Kind
@@ -33,6 +35,7 @@ class ColumnType:
     fold_case: bool = True
     convention: str | None = None
     unit: str = ""
+    missing_values: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Table:
         left as text, the message to raise if it is used.
     place
         Turns a row's index in `frame` into words for a message, such as "line 212".
+    originals
+        For a pandas categorical of numbers or booleans: the value that each label spells.
     """
 
     frame: pl.DataFrame
@@ -64,6 +69,7 @@ class Table:
     ordered: frozenset[str]
     problems: dict[str, str]
     place: Callable[[int], str]
+    originals: dict[str, dict[str, float | bool]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

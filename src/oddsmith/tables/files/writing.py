@@ -14,7 +14,8 @@ from pathlib import Path
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.notes import quoted
+from oddsmith.tables.files.conforming import is_unusable
+from oddsmith.tables.files.notes import quote
 
 _SHEET_ROWS = 1_048_576
 _CELL_LENGTH = 32_767
@@ -111,20 +112,20 @@ def _inert(text: pl.Expr) -> pl.Expr:
     risky = text.str.contains(r"^\s*[=+\-@].|^[\t\r]") & ~text.str.contains(
         r"^ *[+-][\d.,]+(?i:e[+-]?\d+)?$"
     )
-    return pl.when(risky).then("'" + text).otherwise(text).name.keep()
+    return pl.when(risky).then("'" + text).otherwise(text)
 
 
 def _flat(batch: pl.DataFrame) -> pl.DataFrame:
     for name, dtype in batch.schema.items():
-        if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
-            raise OddsmithError(f"Column {quoted(name)} does not fit in cells. Write to Parquet.")
+        if is_unusable(dtype) or dtype == pl.Duration:
+            raise OddsmithError(f"Column {quote(name)} does not fit in cells. Write to Parquet.")
     return batch
 
 
 def _delimited(batches: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
     for number, batch in enumerate(batches):
-        safe = _flat(batch).with_columns(_inert(_TEXT))
-        safe.columns = pl.DataFrame({"name": batch.columns}).select(_inert(pl.col("name")))["name"]
+        safe = _flat(batch).with_columns(_inert(_TEXT).name.keep())
+        safe.columns = pl.select(_inert(pl.lit(pl.Series(batch.columns)))).to_series().to_list()
         yield safe.write_csv(separator=separator, include_header=number == 0)
 
 
