@@ -1,5 +1,7 @@
 """The `oddsmith` command. Each subcommand imports what it needs only when it runs."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -21,6 +23,9 @@ def describe() -> None:
 
 
 def main() -> None:
+    # Collecting among the imports' objects, then and again at exit, is a quarter of a small run.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (OddsmithError, OSError) as error:
