@@ -92,6 +92,15 @@ def test_an_ordered_categorical_is_ordinal_and_pandas_comes_back():
     assert fit.predict(frame).index.equals(frame.index)
 
 
+@pytest.mark.parametrize("labels", [[0, 1], [False, True], ["0", "1"]])
+def test_a_pandas_categorical_outcome_keeps_its_values(labels):
+    frame = DATA.to_pandas()
+    frame["y"] = pd.Categorical.from_codes(frame["y"], labels)
+    fit = oddsmith.fit("y ~ x", frame)
+    assert repr(fit.event) == repr(labels[1])
+    assert (fit.predict(frame)["prediction"] == frame["y"]).mean() > 0.6
+
+
 def test_the_later_of_two_equal_columns_is_aliased():
     fit = oddsmith.fit("y ~ x + g + twice + I(g == 'b')", DATA.with_columns(twice=2 * pl.col("x")))
     plain = oddsmith.fit("y ~ x + g", DATA)

@@ -1,5 +1,6 @@
 """`oddsmith fit`: from a file and a formula to a summary and a model file."""
 
+import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -100,6 +101,8 @@ def _pair(text: str) -> tuple[str, str]:
 def _show(result: "Fit", format: Format, level: float) -> None:
     if format in ("text", "markdown", "latex"):
         summary = result.summary(level)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page may lack a name's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
         print(summary if format == "text" else getattr(summary, f"to_{format}")())
         return
 

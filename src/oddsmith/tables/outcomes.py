@@ -1,7 +1,7 @@
 """The left-hand side: its classes, which one is the event, and the family that suits them."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -104,6 +104,14 @@ def read_successes(node: Expression, binder: Binder, trials: str) -> tuple[Outco
         raise OddsmithError(f"Every trial of {label!r} ended alike, so there is nothing to model.")
     inputs = _inputs(expression, binder)
     return Outcome(label, expression, inputs, "binary", (0, 1), trials=trials), events
+
+
+def with_values(outcome: Outcome, values: Mapping[str, Level]) -> Outcome:
+    """Give back the numbers or booleans that a categorical column's labels spell."""
+    kind = "boolean" if all(isinstance(value, bool) for value in values.values()) else "number"
+    typed = dict(zip(values, _typed(list(map(float, values.values())), kind), strict=True))
+    levels = tuple(typed.get(name, name) for name in outcome.names)
+    return msgspec.structs.replace(outcome, levels=levels)
 
 
 def _bind(node: Expression, binder: Binder) -> tuple[Expression, str]:

@@ -1,7 +1,7 @@
 """Read the columns that a formula uses, and settle what its `.` stands for."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
@@ -29,6 +29,7 @@ class Selection:
     expansion: Expansion
     notes: list[str]
     ordered: frozenset[str] = frozenset()
+    originals: dict[str, dict[str, float | bool]] = field(default_factory=dict)
     matrix: Matrix | None = None
 
 
@@ -74,8 +75,9 @@ def select(syntax: Syntax, reader: TableReader, others: list[str], impute: bool)
     expansion = _without_repeats(expansion, expand(syntax.predictors, (), simplify), syntax)
     used = [name for name in rows.columns if name not in left_out]
     incomplete = [name for name in used if n_missing[name]]
+    notes = table.notes + notes
     return Selection(
-        rows.only(used), table.types, incomplete, expansion, table.notes + notes, table.ordered
+        rows.only(used), table.types, incomplete, expansion, notes, table.ordered, table.originals
     )
 
 

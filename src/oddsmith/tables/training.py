@@ -15,7 +15,7 @@ from oddsmith.tables.expressions import Apply, Integers, Labels, Name
 from oddsmith.tables.files import SparseReader, TableReader
 from oddsmith.tables.learning import learn_encoding
 from oddsmith.tables.missing import Policy, drop_incomplete
-from oddsmith.tables.outcomes import Choices, Outcome, read_classes, read_successes
+from oddsmith.tables.outcomes import Choices, Outcome, read_classes, read_successes, with_values
 from oddsmith.tables.rows import Rows
 from oddsmith.tables.selection import Selection, columns_of, find_sparse, select, select_sparse
 from oddsmith.tables.syntax import Syntax, parse
@@ -164,6 +164,8 @@ def _respond(binder: Binder, syntax: Syntax, chosen: Selection, roles: Roles) ->
         declared = _class_column(syntax) in chosen.ordered
         choices = Choices(roles.event, roles.order, reference, declared, roles.exact_levels)
         outcome, classes = read_classes(syntax.outcome, binder, choices)
+        if originals := chosen.originals.get(_class_column(syntax) or ""):
+            outcome = with_values(outcome, originals)
         return Response(outcome, binder.rows, classes)
     if any(given is not None for given in (roles.event, roles.order, reference)):
         raise OddsmithError("With trials the outcome is a count, so it has no event or order.")
