@@ -126,6 +126,8 @@ def test_a_file_without_a_header_loses_no_row(read, rows):
         ('"x" "g"\n"1" 1.5 "a b"\n"2" 2.5 "c"\n', ["column_1", "x", "g"]),
         ("Survey\n\nq1,q2\nyes,no\nno,no\nyes,yes\n", ["q1", "q2"]),
         ("full name\nNew York\nSan Jose\n", ["full name"]),
+        ("land,1999,2000\nA,745,2666\nB,37,80\n", ["land", "1999", "2000"]),
+        ("fill,n\n#569BBD,1\n#4C721D,2\n", ["fill", "n"]),
         ("^a$,*\n1,2\n", ["^a$", "*"]),
     ],
 )

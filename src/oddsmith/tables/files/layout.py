@@ -81,7 +81,7 @@ class _Body:
             return 2 * self.recurring(row) <= len(self.labels) and bool(self.labels)
         # Its names are numbers: years, wavelengths, or the positions that pandas writes.
         names = [row[i] for i in self.numeric if row[i]]
-        if len(names) > 2 and re.fullmatch(r"0|(19|20)\d\d", names[0]):
+        if re.match(r"0 1 2\b|(19|20)\d\d ", " ".join(names)):
             start = int(names[0])
             if names == [str(start + step) for step in range(len(names))]:
                 return True

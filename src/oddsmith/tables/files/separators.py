@@ -16,7 +16,7 @@ def detect_separator(head: bytes) -> str:
     """
     if declared := re.match(rb'"?sep=([ -~\t])', head, re.IGNORECASE):
         return declared[1].decode()
-    head = re.sub(rb"(?m)^(\s*|#.*)\n", b"", head) or head
+    head = re.sub(rb"(?m)^(\s*|#+ .*)\n", b"", head) or head
     # Commas come last, since a tie means that they are decimal marks or part of the text.
     shares = {separator: _regular_share(head, separator) for separator in "\t;|,"}
     best = max(shares, key=shares.__getitem__)
