@@ -9,12 +9,12 @@ import numpy as np
 from oddsmith.arrays import Array, Floats, frozen
 from oddsmith.kernels import moments
 from oddsmith.kernels.links import Emit, Given, Link
-from oddsmith.kernels.products import MOST_ROWS
 from oddsmith.kernels.storage import Storage
 from oddsmith.kernels.sweep import sweep
 
 NO_WEIGHT = frozen(np.empty(0))
 NO_OFFSET = frozen(np.empty((0, 0)))
+NOWHERE = np.empty((0, 0))
 
 
 class Swept(NamedTuple):
@@ -50,6 +50,10 @@ class Design(ABC):
     def _batch(self, width: int) -> int:
         """How many rows to keep in cache at a time, with so many linear predictors."""
 
+    @property
+    def n_slots(self) -> int:
+        return self.n_columns
+
     def _to_slots(self, by_column: Array, lead: int = 0) -> Array:
         """Renumber the first axis, after `lead` rows that stay in place."""
         return by_column
@@ -58,11 +62,18 @@ class Design(ABC):
         return by_slot
 
     def _arrange(self, coefficients: Array) -> Array:
-        return np.ascontiguousarray(self._to_slots(coefficients).T)
+        by_slot = self._to_slots(coefficients).T
+        if len(by_slot) == 1:
+            return np.ascontiguousarray(by_slot)
+        arranged = _aligned(by_slot.shape, by_slot.dtype.type)
+        arranged[:] = by_slot
+        return arranged
 
-    def _blank_gradient(self, arranged: Array, lead: int) -> tuple[Array, Array]:
+    def _blank_gradient(self, lead: int, width: int, precision: type) -> tuple[Array, Array]:
         """Room for a gradient shaped like the parameters, and zeros for kernels to add to."""
-        return np.empty((lead + self.n_columns, len(arranged))), np.zeros(arranged.shape)
+        zeros = _aligned((width, self.n_slots), np.float64)
+        zeros.fill(0.0)
+        return np.empty((lead + self.n_columns, width)), zeros
 
     def _store(self, gradient: Array, destination: Array) -> None:
         destination[:] = self._to_columns(gradient.T)
@@ -74,7 +85,7 @@ class Design(ABC):
 
     def gram_cost(self) -> float:
         dense, entries = self.n_dense + 1, self.entries_per_row
-        return self.n_rows * (dense * (dense / 70 + 0.4 + entries / 4) + entries**2 / 2 + 5)
+        return self.n_rows * (dense * (dense / 100 + 0.6 + entries / 4) + entries**2 / 2 + 7)
 
     def sweep(
         self,
@@ -83,10 +94,11 @@ class Design(ABC):
         weight: Array = NO_WEIGHT,
         offset: Array = NO_OFFSET,
         step: Array | None = None,
+        residuals: Array = NOWHERE,
     ) -> Swept:
         """The link's loss and its gradient, and how far `step` moves the predictors.
 
-        Products have the precision of `parameters`.
+        Products have the precision of `parameters`. `residuals` is room for each row's.
         """
         lead = len(parameters) - self.n_columns
         coefficients = self._arrange(parameters[lead:])
@@ -97,9 +109,9 @@ class Design(ABC):
             if step is not None:
                 intercepts[1] = step[0]
         sums = np.zeros((max(lead, 1), parameters.shape[1]))
-        whole, gradient = self._blank_gradient(coefficients, lead)
+        whole, gradient = self._blank_gradient(lead, parameters.shape[1], parameters.dtype.type)
         loss, movement = self._run(
-            link, weight, offset, intercepts, coefficients, change, sums, gradient
+            link, weight, offset, intercepts, coefficients, change, sums, gradient, residuals
         )
         whole[:lead] = sums[:lead]
         self._store(gradient, whole[lead:])
@@ -110,35 +122,36 @@ class Design(ABC):
         arranged = self._arrange(np.require(coefficients, np.float64, "W"))
         out = np.empty((self.n_rows, coefficients.shape[1]))
         zeros = np.zeros((1, out.shape[1]))
-        self._run(Emit(out), NO_WEIGHT, NO_OFFSET, zeros, arranged, arranged, zeros, zeros[:0])
+        self._run(
+            Emit(out), NO_WEIGHT, NO_OFFSET, zeros, arranged, arranged, zeros, zeros[:0], NOWHERE
+        )
         return out
 
-    def transposed_product(self, values: Floats) -> Floats:
+    def transposed_product(self, values: Floats, precision: type = np.float64) -> Array:
         """The transpose times the transpose of a (predictors, rows) array."""
         zeros = np.zeros((1, len(values)))
-        shaped = self._arrange(np.zeros((self.n_columns, len(values))))
-        whole, gradient = self._blank_gradient(shaped, 0)
-        link, nothing = Given(np.ascontiguousarray(values)), zeros[:0]
-        self._run(link, NO_WEIGHT, NO_OFFSET, zeros, nothing, nothing, zeros.copy(), gradient)
+        whole, gradient = self._blank_gradient(0, len(values), precision)
+        link, nothing = Given(np.ascontiguousarray(values)), np.empty((0, 0), precision)
+        self._run(link, NO_WEIGHT, NO_OFFSET, zeros, nothing, nothing, zeros, gradient, NOWHERE)
         self._store(gradient, whole)
         return whole
 
     def _run(self, link: Link, weight: Array, offset: Array, *arrays: Array) -> tuple[float, float]:
-        intercepts, coefficients, step, sums, gradient = arrays
+        intercepts, coefficients, step, sums, gradient, kept = arrays
         width = intercepts.shape[1]
         batch = self._batch(width)
         residuals = np.empty((width, batch), coefficients.dtype)
         room, row = np.empty((2 * width + 5, batch)), np.empty(width)
         return sweep(
             self.storage, link, self.n_rows, weight, offset,
-            intercepts, coefficients, step, sums, gradient, residuals, room, row,
+            intercepts, coefficients, step, sums, gradient, kept, residuals, room, row,
         )  # fmt: skip
 
     def gram(self, weights: Floats, centre: Floats, precision: type = np.float64) -> Floats:
         """Weighted cross-products of a column of ones and the columns less `centre`."""
         centre = self._to_slots(centre)
         width = self.n_dense + 1
-        room = _aligned((2, min(MOST_ROWS, 64 + width // 64 * 64), -(-width // 16) * 16), precision)
+        room = _aligned((2, 128, -(-width // 16) * 16), precision)
         out: Array = np.zeros((len(centre) + 1, len(centre) + 1), precision)
         moments.add_gram(self.storage, frozen(weights), centre, width, room, self._entries(), out)
         if precision is np.float32 and not 1e-20 < out.trace() < 1e35:
@@ -164,7 +177,10 @@ class Design(ABC):
     def column_moments(self, weights: Floats, centre: Floats) -> Floats:
         """Sums and sums of squares about `centre`, under each row of weights: (columns, 2, rows)."""
         centre = self._to_slots(centre)
-        dense, sums = np.zeros((len(weights), 2, self.n_dense)), np.zeros((len(centre), 2, len(weights)))
+        dense, sums = (
+            np.zeros((len(weights), 2, self.n_dense)),
+            np.zeros((len(centre), 2, len(weights))),
+        )
         room = np.empty(self.n_dense), self._entries()
         moments.add_column_moments(self.storage, weights.T.copy(), centre, *room, dense, sums)
         sums[: self.n_dense] = dense.T
@@ -214,8 +230,10 @@ class Design(ABC):
 def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
     """An empty array that starts on a cache line, since a load across two takes twice as long."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < 20_000:
+        return np.empty(shape, dtype)
     room = np.empty(size + 64, np.uint8)
-    return np.ndarray(shape, dtype, room, -room.__array_interface__["data"][0] % 64 if size > 20_000 else 0)
+    return np.ndarray(shape, dtype, room, -room.ctypes.data % 64)
 
 
 _PILOT_ROWS = 64

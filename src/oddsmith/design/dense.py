@@ -35,5 +35,7 @@ class DenseDesign(Design):
     def _batch(self, width: int) -> int:
         if width > 1:
             return 128 if self.dtype == np.float32 or self.n_columns < 200 else 64
-        fitting = _CACHED_BYTES // max(1, self.n_columns * self.dtype.itemsize)
-        return min(MOST_ROWS, max(32, fitting // 32 * 32))
+        row_bytes = max(1, self.n_columns * self.dtype.itemsize)
+        fitting = _CACHED_BYTES // row_bytes
+        # Very wide rows must at least stay in the second-level cache.
+        return min(MOST_ROWS, fitting // 32 * 32) or min(32, max(4, 500_000 // row_bytes // 4 * 4))

@@ -7,7 +7,7 @@ import numpy as np
 from oddsmith.arrays import Array, Floats, frozen
 from oddsmith.design.base import Design
 from oddsmith.kernels.storage import Csr
-from oddsmith.kernels.subsets import copy_kept_entries, count_kept_entries, count_leading_rows
+from oddsmith.kernels.subsets import copy_kept_entries, count_leading_rows
 
 
 class SparseDesign(Design):
@@ -51,9 +51,10 @@ class SparseDesign(Design):
         renumbered = np.full(self.n_columns, -1, np.int32)
         renumbered[chosen] = np.arange(len(chosen))
         bounds = np.zeros(self.n_rows + 1, np.int64)
-        count_kept_entries(self.storage, renumbered, bounds[1:])
-        indices, values = np.empty(bounds[-1] + 1, np.int32), np.empty(bounds[-1] + 1, self.dtype)
-        copy_kept_entries(self.storage, renumbered, indices, values)
+        # Pages that are never written take no memory.
+        most = round(self.entries_per_row * self.n_rows) + 1
+        indices, values = np.empty(most, np.int32), np.empty(most, self.dtype)
+        copy_kept_entries(self.storage, renumbered, bounds[1:], indices, values)
         return self.from_parts(values, indices, bounds, len(chosen))
 
     def _batch(self, width: int) -> int:
@@ -62,8 +63,8 @@ class SparseDesign(Design):
     def _arrange(self, coefficients: Array) -> Array:
         return np.ascontiguousarray(coefficients)
 
-    def _blank_gradient(self, arranged: Array, lead: int) -> tuple[Array, Array]:
-        whole = np.zeros((lead + len(arranged), arranged.shape[1]), arranged.dtype)
+    def _blank_gradient(self, lead: int, width: int, precision: type) -> tuple[Array, Array]:
+        whole: Array = np.zeros((lead + self.n_columns, width), precision)
         return whole, whole[lead:]
 
     def _store(self, gradient: Array, destination: Array) -> None:

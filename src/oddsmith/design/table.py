@@ -132,6 +132,10 @@ class TableDesign(Design):
                 categories.append(Codes(codes, int(levels.sum()), category.multiplier))
         return TableDesign(numbers, categories, self._is_number[chosen], self.n_rows)
 
+    @property
+    def n_slots(self) -> int:
+        return self._n_slots
+
     def centre(self) -> Floats:
         return np.where(self._is_number, super().centre(), 0.0)
 

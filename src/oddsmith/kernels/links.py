@@ -10,7 +10,6 @@ from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import compiled_methods, helper, inlined
 from oddsmith.kernels.elementary import exp_negative, log1p
 
-
 # A row that is predicted hopelessly wrongly has a slope but no curvature. This much keeps Newton's
 # step finite there, and is far too little to show in a standard error.
 _LEAST_CURVATURE = 1e-11
@@ -170,7 +169,6 @@ class Given(NamedTuple):
         for k in range(len(z)):
             for i in range(count):
                 residuals[k, i] = self.values[k, first + i]
-        _add_row_sums(residuals, count, sums)
         return 0.0
 
 

@@ -5,6 +5,9 @@ from oddsmith.kernels.compiling import helper, kernel
 from oddsmith.kernels.products import COUNTING, Lines, add_combinations, address_of
 from oddsmith.kernels.storage import Storage
 
+_ROWS_AHEAD = 6
+_FETCHED_BYTES = 4096
+
 
 @kernel
 def add_gram(
@@ -22,11 +25,17 @@ def add_gram(
     columns. `room` is (2, batch, width or more), in the precision that the dense products are to have.
     """
     plain, weighted = room[0], room[1]
-    held = 0
+    held = ahead = fetched = 0
     for row in range(weights.size):
         weight = weights[row]
         if weight == 0:
             continue
+        while fetched < _ROWS_AHEAD and ahead < weights.size and width > 12:
+            if weights[ahead] != 0:
+                storage.fetch(ahead, _FETCHED_BYTES)
+                fetched += 1
+            ahead += 1
+        fetched -= 1
         plain[held, 0] = 1.0
         storage.read_dense(row, centre, plain[held, 1:width])
         for j in range(width):
@@ -51,8 +60,8 @@ def add_gram(
 
 @helper
 def _add_lower_triangle(weighted: Array, plain: Array, width: int, out: Array) -> None:
-    lines = Lines(address_of(plain), plain.strides[0], COUNTING, plain, 0)
-    panel = 8 if width <= 128 else 32
+    lines = Lines(address_of(plain), plain.strides[0], COUNTING, plain, None)
+    panel = 8 if width <= 100 else 64
     for start in range(0, width, panel):
         stop = min(start + panel, width)
         add_combinations(out[start:stop, :stop], weighted.T[start:stop], lines, plain)
@@ -84,11 +93,14 @@ def add_column_moments(
     """
     sets = weights.shape[1]
     for row in range(len(weights)):
+        storage.fetch(min(row + _ROWS_AHEAD, len(weights) - 1), _FETCHED_BYTES)
         storage.read_dense(row, centre, row_room)
         for k in range(sets if row_room.size else 0):
+            weight, sums, squares = weights[row, k], dense[k, 0], dense[k, 1]
             for j in range(row_room.size):
-                dense[k, 0, j] += weights[row, k] * row_room[j]
-                dense[k, 1, j] += weights[row, k] * row_room[j] * row_room[j]
+                value = row_room[j]
+                sums[j] += weight * value
+                squares[j] += weight * value * value
         slots, values = storage.entries(row, entry_room[0], entry_room[1])
         for a in range(slots.size):
             slot = slots[a]
@@ -164,7 +176,7 @@ def quadratic_forms(
             for j in range(width):
                 mapped[i, j] = 0.0
         for start in range(0, width, COUNTING.size):
-            lines = Lines(address_of(matrix[start]), matrix.strides[0], COUNTING, matrix, 0)
+            lines = Lines(address_of(matrix[start]), matrix.strides[0], COUNTING, matrix, None)
             add_combinations(
                 mapped[:count], plain[:count, start : start + COUNTING.size], lines, plain
             )

@@ -29,7 +29,7 @@ class Lines(NamedTuple):
     stride: int
     places: NDArray[Any]
     like: NDArray[Any]  # an array of the lines' type
-    ahead: int  # bytes from here to what the next call will read
+    ahead: int | None  # bytes from here to what the next call will read
 
 
 class _Lines:
@@ -40,8 +40,7 @@ class _Lines:
         )
         self.start, self.stride, self.ahead = start, stride, ahead
         self.places, self.like = Strided(emit, kind[2], places), Strided(emit, kind[3], like)
-        # One prefetch a cache line is enough.
-        self.vectors_per_fetch = max(1, 64 // (emit.lanes * self.like.itemsize))
+        self.fetches_ahead = kind[4] != types.none
 
     def address(self, line: Value, position: Value = 0) -> Value:
         emit, places = self.emit, self.places
@@ -49,11 +48,20 @@ class _Lines:
         place = emit.builder.zext(place, self.stride.type)
         return emit.offset(self.start, (place, self.stride), (position, self.like.itemsize))
 
-    def load(self, start: Value, position: Value, mask: Value, prefetch: bool) -> Value:
+    def load(self, start: Value, position: Value, mask: Value) -> Value:
         address = self.emit.offset(start, (position, self.like.itemsize))
-        if prefetch:
-            self.emit.prefetch(self.emit.offset(address, (1, self.ahead)))
         return self.emit.load(address, self.like.element, mask)
+
+    def prefetch(self, start: Value, position: Value) -> None:
+        if self.fetches_ahead:
+            self.emit.prefetch(
+                self.emit.offset(start, (position, self.like.itemsize), (1, self.ahead))
+            )
+
+
+def _turn(emit: Emitter, a: Value, count: int) -> Value:
+    """Tall tiles are short of load slots, so those over the same data take turns to prefetch."""
+    return emit.builder.urem(emit.builder.lshr(a, a.type(2)), a.type(count))
 
 
 def _product(generate: Callable[[Emitter, Strided, Strided, _Lines], None]) -> Any:
@@ -92,8 +100,14 @@ def add_dots(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
         sums = [[emit.accumulator() for _ in range(width)] for _ in range(height)]
         starts = [lines.address(emit.offset(b, (1, j))) for j in range(width)]
 
+        fetched = (
+            starts if height < 4 else [lines.address(emit.offset(b, (1, _turn(emit, a, width))))]
+        )
+
         def step(position: Value, mask: Value) -> None:
-            right = [lines.load(start, position, mask, prefetch=True) for start in starts]
+            right = [lines.load(start, position, mask) for start in starts]
+            for start in fetched:
+                lines.prefetch(start, position)
             for i, row in enumerate(sums):
                 address = emit.offset(left.address(a), (i, left.strides[0]))
                 address = emit.offset(address, (position, left.itemsize))
@@ -120,12 +134,15 @@ def add_combinations(emit: Emitter, out: Strided, left: Strided, lines: _Lines) 
 
     def tile(a: Value, height: int, start: Value, masks: list[Value]) -> None:
         sums = [[emit.accumulator() for _ in masks] for _ in range(height)]
+        per_cache_line = max(1, 64 // (emit.lanes * lines.like.itemsize))
+        fetched = (
+            range(0, len(masks), per_cache_line) if height < 4 else [_turn(emit, a, len(masks))]
+        )
         with emit.loop(0, left.shape[1]) as s:
             line = lines.address(s, start)
-            right = [
-                lines.load(line, j * emit.lanes, mask, j % lines.vectors_per_fetch == 0)
-                for j, mask in enumerate(masks)
-            ]
+            right = [lines.load(line, j * emit.lanes, mask) for j, mask in enumerate(masks)]
+            for j in fetched:
+                lines.prefetch(line, emit.offset(0, (j, emit.lanes)))
             for i, row in enumerate(sums):
                 factor = emit.broadcast(left.address(emit.offset(a, (1, i)), s), left.element)
                 for total, values in zip(row, right, strict=True):

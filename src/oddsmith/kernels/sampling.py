@@ -5,6 +5,8 @@ from oddsmith.kernels.compiling import kernel
 from oddsmith.kernels.elementary import uniform
 from oddsmith.kernels.storage import Storage
 
+_RUN = 8
+
 
 @kernel
 def add_class_totals(outcome: Array, weight: Array, totals: Array) -> None:
@@ -21,10 +23,19 @@ def add_class_totals(outcome: Array, weight: Array, totals: Array) -> None:
 
 @kernel
 def draw(outcome: Array, weight: Array, rarity: Array, rates: Array, chosen: Array) -> None:
-    """Choose each row with probability `rates[its class]` times its weight and its rarity."""
-    for i in range(outcome.size):
-        size = (weight[i] if weight.size else 1.0) * (rarity[i] if rarity.size else 1.0)
-        chosen[i] = uniform(i) < rates[outcome[i]] * size
+    """Mark each row with probability `rates[its class]` times its weight and its rarity.
+
+    Neighbours share their luck, since they also share cache lines.
+    """
+    ceiling = 0.0
+    for rate in rates:
+        ceiling = max(ceiling, rate)
+    for first in range(0, outcome.size, _RUN):
+        luck = uniform(first)
+        if luck < ceiling or weight.size or rarity.size:
+            for i in range(first, min(first + _RUN, outcome.size)):
+                size = (weight[i] if weight.size else 1.0) * (rarity[i] if rarity.size else 1.0)
+                chosen[i] = luck < rates[outcome[i]] * size
 
 
 @kernel
@@ -37,9 +48,12 @@ def thin(importance: Array, floor: float, factors: Array) -> None:
 
 
 @kernel
-def score_rarity(storage: Storage, centre: Array, scale: Array, most: float, room: Array, out: Array) -> None:
+def score_rarity(
+    storage: Storage, centre: Array, scale: Array, most: float, room: Array, out: Array
+) -> None:
     """Half of 1 plus the mean of a dense row's squared scaled values, each capped at `most`."""
     for row in range(out.size):
+        storage.fetch(min(row + 8, out.size - 1), 4096)
         storage.read_dense(row, centre, room)
         total = 0.0
         for j in range(room.size):

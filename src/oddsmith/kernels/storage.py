@@ -2,7 +2,8 @@
 
 Every storage has `n_dense` leading columns that are read whole, and then sparse ones that are read
 as entries. `forward` and `backward` work on a few rows from `first` on, with one row of
-`predictors` or `residuals` for each linear predictor, and as much `spare` room.
+`predictors` or `residuals` for each linear predictor, and as much `spare` room. `fetch` hints that
+a row will soon be read.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -40,14 +41,20 @@ class Rows(NamedTuple):
 
     def forward(self, first: int, coefficients: Array, predictors: Array, spare: Array) -> None:
         count = predictors.shape[1]
-        for place in self.subset[first + count : first + 2 * count]:  # scattered rows come late
-            for byte in range(0, min(1024, coefficients.shape[1] * self.values.itemsize + 63), 64):
-                prefetch(address_of(self.values) + place * self.stride + byte)
+        for row in range(first + count, min(first + 2 * count, self.subset.size)):
+            self.fetch(row, 1024)  # the hardware cannot foresee scattered rows
         ahead = count // 2
         add_dots(predictors, coefficients, self.lines(first, ahead), coefficients)
 
     def backward(self, first: int, residuals: Array, gradient: Array, spare: Array) -> None:
         add_combinations(gradient, residuals, self.lines(first, residuals.shape[1]), residuals)
+
+    def fetch(self, row: int, most_bytes: int) -> None:
+        start = (
+            address_of(self.values) + (self.subset[row] if self.subset.size else row) * self.stride
+        )
+        for byte in range(0, min(most_bytes, self.values.size * self.values.itemsize + 63), 64):
+            prefetch(start + byte)
 
     def read_dense(self, row: int, centre: Array, out: Array) -> None:
         place = self.subset[row] if self.subset.size else row
@@ -101,6 +108,9 @@ class Columns(NamedTuple):
                 for i in range(residuals.shape[1]):
                     levels[codes[i]] += residuals[k, i] * (factors[i] if scaled else 1.0)
 
+    def fetch(self, row: int, most_bytes: int) -> None:
+        pass
+
     def read_dense(self, row: int, centre: Array, out: Array) -> None:
         for j in range(out.size):
             out[j] = pointer_to(self.numbers[j], self.like)[row] - centre[j]
@@ -146,7 +156,7 @@ class Csr(NamedTuple):
             for k in range(len(predictors)):
                 totals[0, k] = predictors[k, i]
             lines = Lines(
-                address_of(coefficients), coefficients.strides[0], indices, coefficients, 0
+                address_of(coefficients), coefficients.strides[0], indices, coefficients, None
             )
             add_combinations(totals, values[None, :], lines, coefficients)
             for k in range(len(predictors)):
@@ -165,8 +175,11 @@ class Csr(NamedTuple):
             indices, values = self.span(first + i)
             for k in range(len(residuals)):
                 row[k] = residuals[k, i]
-            lines = Lines(address_of(gradient), gradient.strides[0], indices, gradient, 0)
+            lines = Lines(address_of(gradient), gradient.strides[0], indices, gradient, None)
             add_multiples(row, values, lines, gradient)
+
+    def fetch(self, row: int, most_bytes: int) -> None:
+        pass
 
     def read_dense(self, row: int, centre: Array, out: Array) -> None:
         pass

@@ -1,29 +1,25 @@
 """Choosing columns of a sparse matrix."""
 
+import numpy as np
+
 from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import kernel
 from oddsmith.kernels.storage import Csr
 
 
 @kernel
-def count_kept_entries(storage: Csr, renumbered: Array, ends: Array) -> None:
-    """Where each row ends once only the columns with `renumbered[column] >= 0` are kept."""
+def copy_kept_entries(
+    storage: Csr, renumbered: Array, ends: Array, indices: Array, values: Array
+) -> None:
+    """Keep the columns with `renumbered[column] >= 0`. The outputs need one spare element."""
     total = 0
     for row in range(ends.size):
         for entry in range(storage.starts[row], storage.ends[row]):
-            total += renumbered[storage.indices[entry]] >= 0
-        ends[row] = total
-
-
-@kernel
-def copy_kept_entries(storage: Csr, renumbered: Array, indices: Array, values: Array) -> None:
-    """The outputs need one spare element: writing every entry is quicker than branching."""
-    total = 0
-    for row in range(storage.starts.size):
-        for entry in range(storage.starts[row], storage.ends[row]):
+            # Writing every entry is quicker than branching.
             column = renumbered[storage.indices[entry]]
-            indices[total], values[total] = column, storage.values[entry]
+            indices[np.uint64(total)], values[np.uint64(total)] = column, storage.values[entry]
             total += column >= 0
+        ends[row] = total
 
 
 @kernel

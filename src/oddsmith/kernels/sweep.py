@@ -19,11 +19,14 @@ def sweep(
     step: Array,
     sums: Array,
     gradient: Array,
+    kept: Array,
     residuals: Array,
     room: Array,
     row: Array,
 ) -> tuple[float, float]:
-    """Add to `sums` and `gradient`. Returns the loss, and how far `step` moves a predictor.
+    """Add to `sums` and `gradient`, and write the residuals to `kept`.
+
+    Returns the loss, and how far `step` moves a predictor.
 
     An empty array stands for an absent argument. `intercepts` has a second row for the step's, if
     there is a step. `residuals` is (predictors, batch), in the precision that products are to have,
@@ -49,6 +52,9 @@ def sweep(
             storage.forward(first, step, changes[:, :count], row)
             movement = max(movement, _largest_movement(predictors, changes, weights[:count]))
         loss += link.apply(Batch(first, count, predictors, weights, residuals, spare), sums)
+        for k in range(kept.shape[1]):
+            for i in range(count):
+                kept[first + i, k] = residuals[k, i]
         if gradient.size:
             storage.backward(first, residuals[:, :count], gradient, row)
     return loss, movement

@@ -1,11 +1,15 @@
 """Arithmetic on the parameters, fused where there can be millions of them."""
 
+import math
+
 from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import kernel
 
 
 @kernel
-def scale_centred(gradient: Array, pull: Array, mean: Array, scale: Array, out: Array, shift: Array) -> None:
+def scale_centred(
+    gradient: Array, pull: Array, mean: Array, scale: Array, out: Array, shift: Array
+) -> None:
     """out = (gradient - mean * pull) * scale, and shift += the column sums of mean * out."""
     rows, width = gradient.shape
     if width == 1:
@@ -51,33 +55,15 @@ def add_ridge(ridge: Array, direction: Array, product: Array) -> float:
 
 
 @kernel
-def descend_coordinates(
-    hessian: Array, limits: Array, most_rounds: int, enough: float, position: Array, slope: Array
-) -> bool:
-    """Coordinate descent on a quadratic with L1 terms and bounds (Friedman et al. 2010).
-
-    `limits` has a row each for the L1 weights and the lower and upper bounds. `slope` is the
-    quadratic's gradient at `position`; both are updated. Returns whether a round's gain fell to
-    the share `enough` of the total.
-    """
-    total = 0.0
-    for _ in range(most_rounds):
-        gain = 0.0
-        for j in range(position.size):
-            curvature = hessian[j, j]
-            if curvature <= 0:
-                continue
-            pull = curvature * position[j] - slope[j]
-            shrunk = max(abs(pull) - limits[0, j], 0.0) / curvature
-            moved = min(max(shrunk if pull > 0 else -shrunk, limits[1, j]), limits[2, j])
-            change = moved - position[j]
-            if change != 0:
-                position[j] = moved
-                gain += curvature * change * change
-                row = hessian[j]
-                for i in range(slope.size):
-                    slope[i] += change * row[i]
-        total += gain
-        if gain <= enough * total:
-            return True
-    return False
+def measure_pressure(
+    parameters: Array, gradient: Array, lasso: Array, lower: Array, upper: Array, out: Array
+) -> None:
+    """Each row's steepest allowed slope over its L1 weight; infinity if it is not held at zero."""
+    for j in range(out.size):
+        push, held = 0.0, lasso[j, 0] > 0
+        for k in range(gradient.shape[1]):
+            push = max(
+                push, gradient[j, k] * (lower[j, 0] < 0), -gradient[j, k] * (upper[j, 0] > 0)
+            )
+            held &= parameters[j, k] == 0
+        out[j] = push / lasso[j, 0] if held else math.inf

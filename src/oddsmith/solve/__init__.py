@@ -16,13 +16,13 @@ from oddsmith.solve.paths import (
     best_penalty,
     cross_validate,
     default_Cs,
-    solve_path,
     stratified_folds,
 )
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.separation import Separation
-from oddsmith.solve.solver import Options, Solution, Solver, solve
+from oddsmith.solve.solution import Solution
+from oddsmith.solve.solver import Options, solve, solve_path
 from oddsmith.solve.start import NotFiniteError
 
 __all__ = [
@@ -32,7 +32,6 @@ __all__ = [
     "Problem",
     "Separation",
     "Solution",
-    "Solver",
     "Status",
     "best_penalty",
     "covariance",

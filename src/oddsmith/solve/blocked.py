@@ -23,14 +23,14 @@ _SHARED_WITHIN = 1.6
 # A column with this much more curvature than ridge could hide a flat direction from the diagonal.
 _RISKY = 3e3
 _MOST_RISKY = 300
-import os
-DAMP=float(os.environ.get("DAMP",0.5))
 
 
 class Blocked:
     """`head` columns at least, from about `rows` rows, for each class or `pooled` over them."""
 
-    def __init__(self, problem: Problem, parameters: Floats, head: int, rows: float, pooled: bool) -> None:
+    def __init__(
+        self, problem: Problem, parameters: Floats, head: int, rows: float, pooled: bool
+    ) -> None:
         self._problem, self._parameters, self._wanted, self._rows = problem, parameters, head, rows
         self._pooled = pooled and problem.shape[1] > 1
         self._grams: list[Array] = []
@@ -78,11 +78,18 @@ class Blocked:
             if self._has_tail:
                 kept = np.flatnonzero(weights.any(axis=0))
                 design = design.rows(kept) if 2 * len(kept) < design.n_rows else design
-                design, weights = design.columns(head), weights[:, kept] if design is not block.design else weights
+                design, weights = (
+                    design.columns(head),
+                    weights[:, kept] if design is not block.design else weights,
+                )
             return tuple(design.gram(row, centre, precision) for row in weights)
 
         _ = problem.rarity  # before the threads need it
-        work = problem.design.gram_cost() * min(1.0, self._rows / problem.design.n_rows) / problem.shape[0] ** 2
+        work = (
+            problem.design.gram_cost()
+            * min(1.0, self._rows / problem.design.n_rows)
+            / problem.shape[0] ** 2
+        )
         grams = problem.source.sum(visit, work)
         self._grams, shifts = [], []
         for gram in grams:
@@ -93,7 +100,10 @@ class Blocked:
     def _choose_head(self, ridge: Floats) -> None:
         spread = self._spread.sum(axis=1)
         risky = np.count_nonzero(spread > _RISKY * self._problem.shape[1] * ridge)
-        size = max(self._wanted, min(risky, _MOST_RISKY) if risky > 1 else 0)
+        size = max(
+            self._wanted,
+            min(risky, _MOST_RISKY) if risky > 1 and not self._problem.independent else 0,
+        )
         self.head = np.sort(np.argpartition(-spread, size - 1)[:size]) if size else self.head[:0]
 
     def _damping(self) -> Floats:
@@ -103,7 +113,7 @@ class Blocked:
         design = self._problem.design
         ratio = design.n_columns / design.n_rows
         tail = self._spread.sum(axis=0) - self._spread[self.head].sum(axis=0)
-        return np.asarray(np.maximum(tail, 0) / design.n_rows * min(DAMP * ratio, 20*DAMP))
+        return np.asarray(np.maximum(tail, 0) / design.n_rows * min(ratio / 2, 10.0))
 
     def inverse(self, terms: Terms) -> Inverse:
         return self.inverses(terms)(None)
@@ -146,7 +156,9 @@ class Blocked:
                     step[lead:][self.head] = solved
                     shift += (self._head_mean * solved).sum(axis=0)
                 if lead:
-                    step[:lead] = (corner.solve(gradient[:lead]) if corner else pull / self._corner) - shift
+                    step[:lead] = (
+                        corner.solve(gradient[:lead]) if corner else pull / self._corner
+                    ) - shift
                 if shape[1] > 1 and not terms.kinks:
                     level_rows(step)
                 return step
@@ -157,7 +169,9 @@ class Blocked:
 
     def intercept_shift(self, change: Array) -> Floats:
         """What a change in the coefficients adds to the mean predictor."""
-        return np.asarray((change * (self._mean if self._has_tail else self._head_mean)).sum(axis=0))
+        return np.asarray(
+            (change * (self._mean if self._has_tail else self._head_mean)).sum(axis=0)
+        )
 
 
 class _HeadFactors:

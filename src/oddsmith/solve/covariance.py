@@ -5,7 +5,7 @@ import numpy as np
 from oddsmith.arrays import Array, Floats
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.problem import Problem
-from oddsmith.solve.solver import Solution
+from oddsmith.solve.solution import Solution
 from oddsmith.sources.threads import single_threaded_blas
 
 

@@ -32,7 +32,7 @@ class Goal:
     polish: float = 1.0  # is expected after it, unless rounding prevents that
     max_iter: int = 100
     rough: bool = False  # a starting point: predictors need not have settled
-    is_separated: Callable[[Point, Floats], bool] | None = None
+    is_separated: Callable[[Floats, Floats], bool] | None = None  # given parameters and a step
     report: Callable[[float], None] | None = None
 
 
@@ -99,8 +99,8 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
     """Minimise loss plus penalty from `point`."""
     problem, progress, before = method.problem, Progress(goal.gap), method.iterations
     method.start(terms)
-    here = _Penalised.of(point._replace(settled=None), terms)
-    first_value, last_step = here.value, None
+    here = _Penalised.of(point, terms)
+    first_value, last_step = here.value, point.parameters
 
     def finish(status: Status, change: Floats | None = None, gain: float = 0.0) -> Outcome:
         final = here.point.parameters
@@ -124,7 +124,11 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
         # Separated data never settle either.
         vanishing = close or here.value < 1e-7 * first_value
         progress.stuck = progress.stuck + 1 if vanishing and here.point.settled is False else 0
-        if progress.stuck > 2 and goal.is_separated and goal.is_separated(here.point, last_step):
+        if (
+            progress.stuck > 2
+            and goal.is_separated
+            and goal.is_separated(here.point.parameters, last_step)
+        ):
             return finish(Status.SEPARATED)
         if method.iterations - before > goal.max_iter:
             break
@@ -137,6 +141,9 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
             here, last_step = moved, change
         elif close or gap < _LEAST_GAP:
             return finish(Status.CONVERGED)
+        elif problem.precision is np.float32:
+            problem.precision = np.float64
+            here = _Penalised.of(problem.evaluate(here.point.parameters), terms)
         elif method.recover(here.point):
             progress.gaps.pop()
         else:

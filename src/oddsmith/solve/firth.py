@@ -6,20 +6,20 @@ from itertools import combinations
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.errors import OddsmithError
 from oddsmith.solve.aliases import NONE, find_aliases
 from oddsmith.solve.covariance import estimable, invert
 from oddsmith.solve.curvature import Full
 from oddsmith.solve.descent import Goal, descend
+from oddsmith.solve.methods import MOST_PARAMETERS, choose_method
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Point, Problem
 from oddsmith.solve.quasi_newton import QuasiNewton
 from oddsmith.solve.schedule import Rung
-from oddsmith.solve.methods import MOST_PARAMETERS, choose_method
-from oddsmith.solve.solver import Options, Solution, solution_of
+from oddsmith.solve.solution import Solution
+from oddsmith.solve.solver import DEFAULTS, Options, working_on
 from oddsmith.solve.start import first_point, null_parameters
-from oddsmith.errors import OddsmithError
 from oddsmith.sources import Block
-from oddsmith.sources.threads import single_threaded_blas
 
 # With this many rows of every class for each parameter, the plain fit is a good start.
 _AMPLE_ROWS = 5
@@ -38,8 +38,10 @@ class Jeffreys(Problem):
         self._baseline: float | None = None
         self._information: tuple[Floats, Floats] | None = None
 
-    def evaluate(self, parameters: Floats, step: Floats | None = None) -> Point:
-        point = super().evaluate(parameters, step)
+    def evaluate(
+        self, parameters: Floats, step: Floats | None = None, residuals: Floats | None = None
+    ) -> Point:
+        point = super().evaluate(parameters, step, residuals)
         if not np.isfinite(point.loss):
             return point
         information = self.hessian(parameters)
@@ -87,7 +89,7 @@ class Jeffreys(Problem):
         )
 
 
-def solve_firth(problem: Problem, options: Options = Options()) -> Solution:  # noqa: B008
+def solve_firth(problem: Problem, options: Options = DEFAULTS) -> Solution:
     """The solution's `loss` is the plain negative log-likelihood at Firth's estimate."""
     if not problem.totals.all():
         return solve_firth(problem.restricted(), options).widened(problem)
@@ -97,7 +99,7 @@ def solve_firth(problem: Problem, options: Options = Options()) -> Solution:  # 
             f"{problem.size:,}. Use fewer columns, or a ridge penalty."
         )
     columns = np.arange(problem.design.n_columns)
-    with single_threaded_blas(), np.errstate(all="ignore"):
+    with working_on(problem):
         first_point(problem, Penalty().terms(problem.lead, len(columns)), None)
         aliased = find_aliases(problem, columns)
         kept = np.delete(columns, aliased)
@@ -119,4 +121,4 @@ def _solve_full_rank(plain: Problem, options: Options) -> Solution:
     )
     outcome = descend(method, terms, problem.evaluate(start), goal)
     loss = plain.evaluate(outcome.parameters).loss
-    return solution_of(problem, terms, outcome._replace(objective=loss), NONE, [])
+    return Solution.of(problem, terms, outcome._replace(objective=loss))

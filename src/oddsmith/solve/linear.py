@@ -18,11 +18,17 @@ class Cholesky:
     """
 
     def __init__(
-        self, matrix: Array, ridge: Floats | float, jitter: float = EXACT_JITTER, weight: float = 1.0
+        self,
+        matrix: Array,
+        ridge: Floats | float,
+        jitter: float = EXACT_JITTER,
+        weight: float = 1.0,
     ) -> None:
         self._single = matrix.dtype == np.float32
         # A pinned coefficient's ridge is beyond float32's range.
-        self._diagonal = diagonal = np.minimum(weight * matrix.diagonal() + ridge, 1e36 if self._single else np.inf)
+        self._diagonal = diagonal = np.minimum(
+            weight * matrix.diagonal() + ridge, 1e36 if self._single else np.inf
+        )
         diagonal[diagonal <= 0] = 1.0
         factorise = lapack.spotrf if self._single else lapack.dpotrf
         while jitter < 1:
@@ -36,6 +42,11 @@ class Cholesky:
             "Some values or weights are so large that their squares overflow. Rescale them."
         )
 
+    @property
+    def upper(self) -> Array:
+        """The factor, with rubbish below its diagonal."""
+        return np.asarray(self._factor.T)
+
     def least_pivot(self) -> float:
         """The smallest share of any column's curvature that the columns before it leave over."""
         return float((self._factor.diagonal() ** 2 / self._diagonal).min())
@@ -48,7 +59,9 @@ class Cholesky:
             substitute = blas.strsv if self._single else blas.dtrsv
             half = substitute(self._factor, values, lower=1)
             return np.asarray(substitute(self._factor, half, lower=1, trans=1, overwrite_x=1))
-        solved: Array = (lapack.spotrs if self._single else lapack.dpotrs)(self._factor, values, lower=1)[0]
+        solved: Array = (lapack.spotrs if self._single else lapack.dpotrs)(
+            self._factor, values, lower=1
+        )[0]
         return solved
 
 

@@ -28,7 +28,11 @@ def choose_method(problem: Problem, terms: Terms) -> Method:
         return ProjectedQuasiNewton(problem, _blocked_rungs(problem))
     rungs: list[Rung[Curvature]] = [Rung(*rung) for rung in full]
     tall = problem.design.n_rows > 10 * problem.size and problem.shape[1] == 1
-    if not full or full[0].cost > (25 if tall else 2 * _CHEAP):
+    if problem.independent:
+        diagonal = partial(Blocked, problem, head=0, rows=np.inf, pooled=True)
+        # Priced so as never to be renewed: L-BFGS keeps up with the little that changes.
+        rungs = [Rung(diagonal, 8.0, 0.02), *(rung for rung in rungs if rung.rate < 0.02)]
+    elif not full or full[0].cost > (25 if tall else 2 * _CHEAP):
         blocked = _blocked_rungs(problem)
         rungs[:0] = [Rung(*rung) for rung in blocked if not full or rung.cost < 0.4 * full[0].cost]
     return QuasiNewton(problem, rungs)
@@ -40,13 +44,17 @@ def _is_dense(problem: Problem) -> bool:
 
 def _factor_cost(size: int) -> float:
     # Two cores share a pass, but not this.
-    return size**3 / 90 + 4 * size**2 + CALL_COST
+    return size**3 / 90 + 4 * size**2 + CALL_COST / 4
 
 
 def _sampled_gram_cost(problem: Problem, rows: float) -> float:
     design = problem.design
     speed = 0.55 if design.n_dense > 40 and rows < np.inf else 1.0
-    return design.gram_cost() * speed * min(1.0, rows / design.n_rows) + 3 * design.n_rows + CALL_COST / 3
+    return (
+        design.gram_cost() * speed * min(1.0, rows / design.n_rows)
+        + 3 * design.n_rows
+        + CALL_COST / 3
+    )
 
 
 def _full_rungs(problem: Problem) -> list[Rung[Full]]:
@@ -58,7 +66,11 @@ def _full_rungs(problem: Problem) -> list[Rung[Full]]:
     def rung(rows: float) -> Rung[Full]:
         cost = problem.family.n_grams * _sampled_gram_cost(problem, rows) + _factor_cost(size)
         cost = cost / problem.pass_cost + (not problem.keeps_memos)
-        return Rung(partial(Full, problem, rows=rows), cost, max(1e-6, size / rows - size / n_rows) * (rows < np.inf))
+        return Rung(
+            partial(Full, problem, rows=rows),
+            cost,
+            max(1e-6, size / rows - size / n_rows) * (rows < np.inf),
+        )
 
     rungs = [rung(np.inf)]
     # A sample would miss rare levels and words.
@@ -76,8 +88,12 @@ def _blocked_rungs(problem: Problem) -> list[Rung[Blocked]]:
 
     def rung(head: int, pooled: bool, rate: float) -> Rung[Blocked]:
         head, groups = min(head, columns), 1 if pooled else width
-        rows = (4 if dense else 8) * head + 1000 if head else 4000
-        scan = _sampled_gram_cost(problem, rows) * (head / columns) ** (2 if dense else 0.15) if head else 0.0
+        rows = (3 if dense else 8) * head + 500 if head else np.inf
+        scan = (
+            _sampled_gram_cost(problem, rows) * (head / columns) ** (2 if dense else 0.15)
+            if head
+            else 0.0
+        )
         cost = groups * (scan + _factor_cost(head) / 2)
         if head < columns:
             cost += (2 + (head > 0)) * design.pass_cost(groups) + 10 * columns * groups

@@ -11,7 +11,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.solve.descent import Status
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Problem
-from oddsmith.solve.solver import Options, Solution, Solver, solve
+from oddsmith.solve.solution import Solution
+from oddsmith.solve.solver import DEFAULTS, Options, solve, solve_path
 from oddsmith.sources import Block
 
 Fold = tuple[Array, Array]  # the numbers of the training rows and of the test rows
@@ -34,14 +35,6 @@ def default_Cs(problem: Problem, penalty: Penalty, count: int) -> Floats:
     if penalty.l1_ratio < _LEAST_L1_RATIO:
         span *= 100
     return np.geomspace(first * (1 - 1e-12), first * span, count)
-
-
-def solve_path(
-    problem: Problem, penalties: Iterable[Penalty], options: Options = Options()
-) -> Iterator[Solution]:  # noqa: B008
-    """Each fit starts from the one before, so strong penalties should come first."""
-    solver = Solver(problem, options)
-    return (solver.solve(penalty) for penalty in penalties)
 
 
 def stratified_folds(outcome: Array, count: int, seed: int = 0) -> list[Fold]:
@@ -67,7 +60,7 @@ def cross_validate(
     problem: Problem,
     penalties: Sequence[Penalty],
     folds: Iterable[Fold],
-    options: Options = Options(),  # noqa: B008
+    options: Options = DEFAULTS,
     judged: Problem | None = None,
 ) -> Iterator[HeldOut]:
     """Fit the path on each fold. Test rows are taken from `judged`, if their weights differ.
@@ -79,7 +72,11 @@ def cross_validate(
         train = _on_rows(problem, train_rows)
         seen = train.totals > 0
         test = _on_rows(judged or problem, test_rows, None if seen.all() else seen)
-        solutions = solve_path(train, penalties, options) if seen.sum() > 1 else repeat(_certain(train), len(penalties))
+        solutions = (
+            solve_path(train, penalties, options)
+            if seen.sum() > 1
+            else repeat(_certain(train), len(penalties))
+        )
         for place, solution in enumerate(solutions):
             weight = test.totals.sum()
             loss = test.evaluate(solution.parameters(test.lead)).loss / weight if weight else np.nan

@@ -70,6 +70,14 @@ class Kinks(NamedTuple):
         up = np.minimum(rising, 0) * (parameters < self.upper)
         return np.asarray(up + np.maximum(falling, 0) * (parameters > self.lower))
 
+    def face(self, position: Floats, steepest: Floats) -> tuple[Array, Floats, Floats]:
+        """Which coefficients may move, and the limits within which the penalty stays smooth."""
+        side = np.where(position == 0, -steepest, position) * (self.lasso > 0)
+        lower = np.where(side > 0, np.maximum(self.lower, 0), self.lower)
+        upper = np.where(side < 0, np.minimum(self.upper, 0), self.upper)
+        inside = (position > lower) & (position < upper) & ((position != 0) | (self.lasso == 0))
+        return (steepest != 0) | inside, lower, upper
+
 
 class Terms(NamedTuple):
     """A penalty by row of the parameters, intercepts included. Each array is (rows, 1)."""

@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.design.base import NOWHERE
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.kernels.sampling import add_class_totals
-from oddsmith.solve.sampling import Rarity, thinning
+from oddsmith.solve.sampling import Rarity, look_independent, thinning
 from oddsmith.sources import Block, Source
 
 # A step that moves no linear predictor by more than this leaves the curvature all but unchanged.
 SETTLED_MOVEMENT = 0.05
 # The interpreter's share of any pass, in the units of `Design.pass_cost`.
 CALL_COST = 25_000
-
-_NO_MEMO = np.empty((0, 0))
 
 
 class Point(NamedTuple):
@@ -90,16 +89,22 @@ class Problem:
         """Second moments are taken about this. Without an intercept, nothing can absorb a shift."""
         return self.design.centre() if self.lead else np.zeros(self.design.n_columns)
 
-    def evaluate(self, parameters: Floats, step: Floats | None = None) -> Point:
-        """One pass. With `step`, it also measures whether that step to here was a small one."""
+    def evaluate(
+        self, parameters: Floats, step: Floats | None = None, residuals: Floats | None = None
+    ) -> Point:
+        """One pass. With `step`, it also measures whether that step to here was a small one.
+
+        `residuals` is room for the loss's slope in each row and predictor.
+        """
         rounded = parameters.astype(self.precision, copy=False)
         change = None if step is None else step.astype(self.precision, copy=False)
 
         def visit(block: Block) -> tuple[float, int, Array]:
-            memo = self._blank_memo(block, parameters) if self.keeps_memos else _NO_MEMO
+            memo = self._blank_memo(block, parameters) if self.keeps_memos else NOWHERE
             link = self.family.loss_link(block, parameters[: self.lead], memo)
+            kept = NOWHERE if residuals is None else residuals[block.place]
             loss, movement, gradient = block.design.sweep(
-                link, rounded, block.weight, block.offset, change
+                link, rounded, block.weight, block.offset, change, kept
             )
             return loss, int(movement > SETTLED_MOVEMENT), gradient
 
@@ -109,7 +114,9 @@ class Problem:
             gradient[: self.lead] += terms[1]
         return Point(parameters, loss, gradient, None if step is None else not unsettled)
 
-    def hessian(self, parameters: Floats, rows: float = np.inf, precision: type = np.float64) -> Floats:
+    def hessian(
+        self, parameters: Floats, rows: float = np.inf, precision: type = np.float64
+    ) -> Floats:
         """Second derivatives in the flattened parameters of the centred design.
 
         With `rows`, it is an estimate from about so many: those that count most.
@@ -130,6 +137,15 @@ class Problem:
         if terms := self.intercept_terms(parameters):
             hessian[: self.lead, : self.lead] += terms[2]
         return hessian if self.lead else hessian[self.shape[1] :, self.shape[1] :]
+
+    @cached_property
+    def independent(self) -> bool:
+        """Whether the columns are so unrelated that the Hessian's diagonal is a good model."""
+        return (
+            self.shape[1] == 1
+            and look_independent(self.design, self.centre, self.lead > 0)
+            and not self.rarity
+        )
 
     @cached_property
     def rarity(self) -> Rarity | None:
@@ -158,5 +174,3 @@ class Problem:
 
 def _offset(block: Block, present: Array) -> Floats:
     return block.offset[:, present] if block.offset.shape[1] > 1 else block.offset
-
-

@@ -4,13 +4,13 @@ With an exact model that is renewed at every step, this is Newton's method.
 """
 
 import numpy as np
+from scipy.linalg.blas import dgemv, sgemv
 from scipy.linalg.lapack import dtrtrs
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.solve.blocked import Blocked
 from oddsmith.solve.curvature import Curvature, Full, Inverse
 from oddsmith.solve.descent import Progress, Step
-from oddsmith.solve.faces import face_of
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
 from oddsmith.solve.schedule import Scheduled
@@ -24,12 +24,16 @@ class _History:
     def __init__(self, problem: Problem) -> None:
         # Going through them must stay cheap beside a pass.
         length = min(20, max(4, int(problem.pass_cost / problem.size / 6)))
-        dtype = np.float32 if problem.size > _MANY_PARAMETERS and not problem.centre.any() else np.float64
+        dtype = (
+            np.float32
+            if problem.size > _MANY_PARAMETERS and not problem.centre.any()
+            else np.float64
+        )
         self._steps, self._changes = np.empty((2, length, problem.size), dtype)
         self._crossed = np.zeros((length, length))  # of each step with each later change
         self._previous: tuple[Floats, Array] | None = None
         self._order: list[int] = []
-        self._scale = 1.0
+        self._scale, self._records = 1.0, 0
 
     @property
     def is_empty(self) -> bool:
@@ -46,7 +50,10 @@ class _History:
         np.subtract(position.ravel(), previous[0].ravel(), out=self._steps[place])
         np.subtract(gradient.ravel(), previous[1].ravel(), out=self._changes[place])
         self._order.append(place)
-        self._crossed[: len(self._order), place] = self._steps[: len(self._order)] @ self._changes[place]
+        self._records += 1
+        self._crossed[: len(self._order), place] = (
+            self._steps[: len(self._order)] @ self._changes[place]
+        )
         if not self._crossed[place, place] > 0:
             self._order = []
 
@@ -66,17 +73,30 @@ class _History:
             if not order:
                 return self._scale * inverse(gradient)
         crossed = crossed[order][:, order]
-        if order[-1] == self._order[-1] and (expected := np.vdot(newest, inverse(newest))) > 0:
-            self._scale = float(crossed[-1, -1] / expected)
+        # The scale costs a solve, and changes slowly once there is some history.
+        if order[-1] == self._order[-1] and (
+            count < len(self._steps) // 2 or self._records % 3 == 0
+        ):
+            expected = np.vdot(newest, inverse(newest))
+            self._scale = float(crossed[-1, -1] / expected) if expected > 0 else self._scale
         rest, weights = gradient.astype(steps.dtype).ravel(), np.zeros(count, steps.dtype)
         first = weights[order] = dtrtrs(crossed, (steps @ rest[chosen])[order])[0]
-        rest[chosen] -= weights @ changes
+        _add_rows(rest, chosen, 1.0, -weights, changes)
         mapped = inverse(rest.reshape(shape)).astype(steps.dtype, copy=False).ravel()
-        mapped *= self._scale
-        pending = crossed.diagonal() * first - (changes @ mapped[chosen])[order]
+        pending = crossed.diagonal() * first - self._scale * (changes @ mapped[chosen])[order]
         weights[order] = dtrtrs(crossed, pending, trans=1)[0]
-        mapped[chosen] += weights @ steps
+        _add_rows(mapped, chosen, self._scale, weights, steps)
         return mapped.reshape(shape)
+
+
+def _add_rows(
+    target: Array, chosen: slice | Array, scale: float, weights: Array, rows: Array
+) -> None:
+    """target[chosen] = scale * target[chosen] + weights @ rows, without a temporary where it can."""
+    multiply = sgemv if rows.dtype == np.float32 else dgemv
+    result = multiply(1.0, rows.T, weights, scale, target[chosen], overwrite_y=1)
+    if not isinstance(chosen, slice):
+        target[chosen] = result
 
 
 class QuasiNewton(Scheduled[Curvature]):
@@ -118,7 +138,7 @@ class ProjectedQuasiNewton(Scheduled[Blocked]):
         assert kinks
         self._history.record(position, gradient)
         steepest = kinks.steepest(position, gradient)
-        moving, lower, upper = face_of(kinks, position, steepest)
+        moving, lower, upper = kinks.face(position, steepest)
         direction = self._history.direction(steepest, self._inverses(moving), moving)
         offered = float(np.vdot(steepest, direction)) / 2
         for length in 0.5 ** np.arange(30):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 
 from oddsmith.arrays import Array, Floats, frozen
 from oddsmith.design import Design
@@ -11,6 +12,7 @@ from oddsmith.sources import Block
 
 _PILOT_ROWS = 1000
 _PILOT_VALUES = 60_000
+_MANY_COLUMNS = 120
 _NO_RARITY = np.empty(0, np.float32)
 
 
@@ -30,7 +32,9 @@ class Rarity(NamedTuple):
         sums = squares.sum(axis=0)
         if (squares.max(axis=0) < 0.2 * sums).all():
             return None
-        return cls(design.centre(), np.sqrt(len(squares) / np.maximum(sums, 1e-280)), 5.0 * len(squares))
+        return cls(
+            design.centre(), np.sqrt(len(squares) / np.maximum(sums, 1e-280)), 5.0 * len(squares)
+        )
 
     def scores(self, block: Block) -> Array:
         if block.rarity is None:
@@ -38,6 +42,30 @@ class Rarity(NamedTuple):
             score_rarity(block.design.storage, *self, room, scores)
             block.rarity = scores
         return block.rarity
+
+
+def look_independent(design: Design, centre: Floats, intercept: bool) -> bool:
+    """Whether many dense columns are no more correlated, in a sample, than chance would make them."""
+    columns, rows = design.n_dense, 3 * design.n_dense
+    if columns < _MANY_COLUMNS or columns < design.n_columns or design.n_rows < 2 * rows:
+        return False
+    for size in (_MANY_COLUMNS // 2, columns):  # a corner of the matrix usually settles it
+        sample = design.rows(
+            np.linspace(0, design.n_rows - 1, rows * size // columns).astype(np.int64)
+        )
+        chosen = np.arange(size)
+        gram = (sample if size == columns else sample.columns(chosen)).gram(
+            np.ones(sample.n_rows), centre[chosen], np.float32
+        )
+        body = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:] * (intercept / gram[0, 0]))
+        norms = np.sqrt(body.diagonal())
+        correlations = body / norms / norms[:, None]
+        by_chance = size * (size - 1) / sample.n_rows
+        if not np.vdot(correlations, correlations) - size < 1.15 * by_chance:
+            return False
+    # That mean would not show a few columns that repeat others.
+    factor, failed = dpotrf(correlations)
+    return not failed and bool(factor.diagonal().min() ** 2 > 0.4)
 
 
 def thinning(block: Block, curvature: Floats, share: float, rarity: Rarity | None) -> Floats:
@@ -50,7 +78,10 @@ def thinning(block: Block, curvature: Floats, share: float, rarity: Rarity | Non
 
 def weighted_sample(block: Block, rates: Floats, rarity: Rarity | None) -> Block:
     """Rows drawn at their class's rate for each unit of weight, weighted to stand for them all."""
-    chosen, scores = np.empty(block.design.n_rows, bool), rarity.scores(block) if rarity else _NO_RARITY
+    chosen, scores = (
+        np.zeros(block.design.n_rows, bool),
+        rarity.scores(block) if rarity else _NO_RARITY,
+    )
     draw(block.outcome, block.weight, scores, rates, chosen)
     rows = np.flatnonzero(chosen)
     taken = block.rows(rows)

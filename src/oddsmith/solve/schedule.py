@@ -72,7 +72,9 @@ class Schedule(Generic[Model]):
         if not self._age:
             return False
         if progress.stuck > 1:
-            affordable = [i for i, rung in enumerate(self._rungs) if rung.cost < max(30, 2 * self._spent)]
+            affordable = [
+                i for i, rung in enumerate(self._rungs) if rung.cost < max(30, 2 * self._spent)
+            ]
             level = max([self._level, *affordable])
             return self._age >= self._rungs[level].cost / 15 and self._build(point, level)
         level = self._best_level(progress)

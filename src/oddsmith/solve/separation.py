@@ -35,9 +35,42 @@ class Separation:
     rows: int
 
 
-def find_separation(
-    problem: Problem, terms: Terms, parameters: Floats, step: Floats
-) -> list[Separation]:
+class SeparationTest:
+    """Asked by a fit whose predictors will not settle. Keeps what it has `found`."""
+
+    def __init__(self, problem: Problem, terms: Terms) -> None:
+        self._problem, self._terms, self._asked = problem, terms, 0
+        self.found: list[Separation] = []
+
+    def __call__(self, parameters: Floats, step: Floats) -> bool:
+        self._asked += 1
+        if not self.found and self._asked.bit_count() == 1:  # after a "no", ask ever less often
+            self.found = _merged(
+                _find(self._problem, self._terms, parameters, step), self._problem.design.n_rows
+            )
+        return bool(self.found)
+
+
+def _merged(found: list[Separation], n_rows: int) -> list[Separation]:
+    """Many combinations of columns usually serve as well as one, so name them together."""
+    groups: dict[tuple[int, ...], list[Separation]] = {}
+    key: tuple[int, ...] = ()
+    for part in found:
+        # A direction in the intercepts alone takes the rows that the one before left on its edge.
+        key = part.columns if len(part.columns) == 1 else () if part.columns else key
+        groups.setdefault(key, []).append(part)
+    return [
+        Separation(
+            tuple(dict.fromkeys(column for part in parts for column in part.columns)),
+            tuple(sorted({label for part in parts for label in part.classes})),
+            min(n_rows, sum(part.rows for part in parts)),
+        )
+        for parts in groups.values()
+        if parts[0].columns
+    ]
+
+
+def _find(problem: Problem, terms: Terms, parameters: Floats, step: Floats) -> list[Separation]:
     """Look among the unpenalised columns. `step` is the last that the fit took."""
     search = _Search(problem, terms, step)
     found = search.indicators()
@@ -231,10 +264,10 @@ class _Search:
 
         (counts,) = self.problem.source.sum(visit)
         size = self._size(direction)
-        if not counts.any() or not size.any():
+        if not counts.any():
             return []
         self.settled.append(direction)
-        counted = size > 1e-6 * size.max()
+        counted = size > 1e-6 * max(size.max(), 1e-3)
         order = np.argsort(-size.max(axis=1), kind="stable")[: counted.any(axis=1).sum()]
         classes = np.flatnonzero(counted.any(axis=0) if direction.shape[1] > 1 else counts)
         return [Separation(tuple(order.tolist()), tuple(classes.tolist()), int(counts.sum()))]

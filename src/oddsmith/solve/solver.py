@@ -1,62 +1,27 @@
-"""From a problem and a penalty to a solution."""
+"""From a problem and a penalty, or a sequence of them, to solutions."""
 
-from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import chain, groupby
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.errors import OddsmithError
 from oddsmith.solve.aliases import NONE, find_aliases
-from oddsmith.solve.curvature import Full
-from oddsmith.solve.descent import DEFAULT_GAP, Goal, Method, Outcome, Status, descend
+from oddsmith.solve.descent import DEFAULT_GAP, Goal, Method, Outcome, descend
+from oddsmith.solve.methods import choose_method
 from oddsmith.solve.penalty import Penalty, Terms
 from oddsmith.solve.problem import CALL_COST, Point, Problem
-from oddsmith.solve.methods import choose_method
-from oddsmith.solve.coordinate import CoordinateDescent
-from oddsmith.solve.quasi_newton import QuasiNewton
-from oddsmith.solve.separation import Separation, find_separation
-from oddsmith.solve.start import first_point, refuse_not_finite, sample_of
-from oddsmith.solve.working_set import WorkingSet
+from oddsmith.solve.separation import SeparationTest
+from oddsmith.solve.solution import Solution, fix_flat_directions
+from oddsmith.solve.start import first_point, start_from_sample
+from oddsmith.solve.working_set import WorkingSet, suits_working_set
 from oddsmith.sources.threads import single_threaded_blas
 
 _FLOAT32_GAP = 3e-7
-_SMALL = 6 * CALL_COST
-
-
-@dataclass(frozen=True)
-class Solution:
-    """`loss` is the weighted negative log-likelihood. Aliased columns have zero coefficients."""
-
-    intercepts: Floats  # (intercepts, predictors); zeros if the model has none
-    coefficients: Floats  # (columns, predictors)
-    loss: float
-    status: Status
-    iterations: int
-    aliased: Array = field(default_factory=lambda: NONE)
-    separation: tuple[Separation, ...] = ()
-
-    def parameters(self, lead: int) -> Floats:
-        return np.concatenate((self.intercepts[:lead], self.coefficients))
-
-    def widened(self, problem: Problem) -> "Solution":
-        """For a problem with weightless classes, from the solution of its restriction."""
-        present = problem.totals > 0
-        parameters = problem.family.widen(
-            self.parameters(len(self.intercepts)), len(self.intercepts), present
-        )
-        lead, labels = problem.family.n_intercepts, np.flatnonzero(present)
-        separation = tuple(
-            replace(found, classes=tuple(labels[list(found.classes)].tolist()))
-            for found in self.separation
-        )
-        return replace(
-            self,
-            intercepts=parameters[:lead],
-            coefficients=parameters[lead:],
-            separation=separation,
-        )
+_SMALL_PASS = 5 * CALL_COST
+_SMALL_DATA_POLISH = 1e-14
 
 
 @dataclass(frozen=True)
@@ -73,102 +38,111 @@ class Options:
     report: Callable[[float], None] | None = None  # is told the estimated gap at each step
 
 
-class Solver:
-    """Fits one problem under one penalty after another, each from where the last one ended."""
+DEFAULTS = Options()
+NO_PENALTY = Penalty()
 
-    def __init__(
-        self, problem: Problem, options: Options = Options(), guess: Floats | None = None
-    ) -> None:  # noqa: B008
-        self._asked, self._present = problem, problem.totals > 0
-        if not self._present.all():
-            problem, guess = problem.restricted(), None
-        self.problem, self._options, self._guess = problem, options, guess
-        self._point: Point | None = None
-        self._methods: dict[bool, Method] = {}
-        self._working_set = WorkingSet(problem, choose_method)
-        self._aliases: dict[bytes, Array] = {}
 
-    def solve(self, penalty: Penalty) -> Solution:
-        problem = self.problem
-        small = problem.pass_cost < _SMALL and problem.size < 64
-        with nullcontext() if small else single_threaded_blas(), np.errstate(all="ignore"):
-            terms = penalty.terms(problem.lead, problem.design.n_columns)
-            free = terms.free()[problem.lead :]
-            aliased = self._aliased(terms, free) if free.any() else NONE
-            if aliased.size:
-                terms = terms.pinning(problem.lead + aliased)
-            found: list[Separation] = []
-            goal = self._goal(self._separation_test(terms, found) if free.any() else None)
-            outcome = self._descend(terms, self._start(terms, aliased), goal)
-            if outcome.status is Status.STALLED and problem.precision is np.float32:
-                problem.precision = np.float64
-                outcome = self._descend(terms, problem.evaluate(outcome.parameters), goal)
-        self._point = outcome.point
-        solution = solution_of(problem, terms, outcome, aliased, found)
-        return solution if problem is self._asked else solution.widened(self._asked)
+def solve(
+    problem: Problem,
+    penalty: Penalty = NO_PENALTY,
+    options: Options = DEFAULTS,
+    guess: Floats | None = None,
+) -> Solution:
+    """Minimise the loss plus the penalty, from `guess` (shaped like the parameters) if given."""
+    with working_on(problem):
+        return next(_solutions(problem, (penalty,), options, guess))
 
-    def _aliased(self, terms: Terms, free: Array) -> Array:
-        if terms.kinks:  # a bound can make a repeated column useful
-            lead = self.problem.lead
-            free = (
-                free & np.isinf(terms.kinks.lower[lead:, 0]) & np.isinf(terms.kinks.upper[lead:, 0])
-            )
-        key = free.tobytes()
-        if key not in self._aliases:
-            self._aliases[key] = find_aliases(self.problem, np.flatnonzero(free))
-        return self._aliases[key]
 
-    def _separation_test(
-        self, terms: Terms, found: list[Separation]
-    ) -> Callable[[Point, Floats], bool]:
-        asked = 0
+def solve_path(
+    problem: Problem, penalties: Iterable[Penalty], options: Options = DEFAULTS
+) -> Iterator[Solution]:
+    """Fit each penalty from where the last one ended, so strong ones should come first.
 
-        def is_separated(point: Point, step: Floats) -> bool:
-            nonlocal asked
-            asked += 1
-            if asked.bit_count() == 1:  # a "no" is rarely wrong, so ask ever less often
-                found.extend(find_separation(self.problem, terms, point.parameters, step))
-            return bool(found)
+    The penalties may differ in `C` and `l1_ratio` only.
+    """
+    solutions = _solutions(problem, penalties, options, None)
+    while True:
+        with working_on(problem):
+            solution = next(solutions, None)
+        if solution is None:
+            return
+        yield solution
 
-        return is_separated
 
-    def _goal(self, is_separated: Callable[[Point, Floats], bool] | None) -> Goal:
-        options, problem = self._options, self.problem
-        # On small data the last digits cost next to nothing.
-        polish = min(options.tolerance, 1e-14 if problem.pass_cost < _SMALL else 1.0)
-        loose = options.float32 and polish > DEFAULT_GAP
-        if polish > DEFAULT_GAP and _suits_float32(problem):
-            problem.precision = np.float32
-        gap = _FLOAT32_GAP if loose else DEFAULT_GAP
-        return Goal(gap, polish, options.max_iter, False, is_separated, options.report)
+@contextmanager
+def working_on(problem: Problem) -> Iterator[None]:
+    """Trial steps may overflow, and BLAS's own threads would compete with ours."""
+    small = problem.pass_cost < _SMALL_PASS and problem.size < 64
+    with nullcontext() if small else single_threaded_blas(), np.errstate(all="ignore"):
+        yield
 
-    def _start(self, terms: Terms, aliased: Array) -> Point:
-        problem, guess = self.problem, self._guess
-        if self._point is not None:
-            if not aliased.size:
-                return self._point
-            guess = self._point.parameters
-        if guess is not None:
-            guess = guess.copy()
-            guess[problem.lead + aliased] = 0.0
-            if problem.shape[1] > 1:
-                level = terms.kinks.lasso[:, 0] == 0 if terms.kinks else slice(None)
-                guess[level] -= guess[level].mean(axis=1, keepdims=True)
-            return first_point(problem, terms, guess)
-        if WorkingSet.suits(problem, terms) or not self._options.max_iter:
-            return first_point(problem, terms, None)
-        return _start_from_sample(self._method(terms), terms)
 
-    def _method(self, terms: Terms) -> Method:
-        kind = terms.kinks is None
-        if kind not in self._methods:
-            self._methods[kind] = choose_method(self.problem, terms)
-        return self._methods[kind]
+def _solutions(
+    problem: Problem, penalties: Iterable[Penalty], options: Options, guess: Floats | None
+) -> Iterator[Solution]:
+    if not problem.totals.all():
+        for solution in _solutions(problem.restricted(), penalties, options, None):
+            yield solution.widened(problem)
+        return
+    # Within a run, the same coefficients are free and the same kind of step serves.
+    for _, run in groupby(penalties, lambda penalty: (penalty.l1_ratio, np.inf == penalty.C)):
+        yield from _solve_run(problem, run, options, guess)
 
-    def _descend(self, terms: Terms, point: Point, goal: Goal) -> Outcome:
-        if WorkingSet.suits(self.problem, terms):
-            return self._working_set.descend(terms, point, goal)
-        return descend(self._method(terms), terms, point, goal)
+
+def _solve_run(
+    problem: Problem, penalties: Iterator[Penalty], options: Options, guess: Floats | None
+) -> Iterator[Solution]:
+    lead, columns = problem.lead, problem.design.n_columns
+    first = next(penalties).terms(lead, columns)
+    free = first.free()
+    separation = SeparationTest(problem, first) if free[lead:].any() else None
+    aliased = find_aliases(problem, _unbounded(first, free, lead)) if separation else NONE
+    path = chain([first], (penalty.terms(lead, columns) for penalty in penalties))
+    if aliased.size:
+        path, first = (
+            (terms.pinning(lead + aliased) for terms in path),
+            first.pinning(lead + aliased),
+        )
+    if guess is not None:
+        guess = guess.copy()
+        guess[lead + aliased] = 0.0
+        if problem.shape[1] > 1:
+            fix_flat_directions(guess, first)
+    goal = _goal(problem, options, separation)
+    if suits_working_set(problem, first):
+        outcomes = WorkingSet(problem).descend_along(path, first_point(problem, first, guess), goal)
+    else:
+        method = choose_method(problem, first)
+        cold = guess is None and options.max_iter
+        point = start_from_sample(method, first) if cold else first_point(problem, first, guess)
+        outcomes = _descend_along(method, path, point, goal)
+    for terms, outcome in outcomes:
+        yield Solution.of(problem, terms, outcome, aliased, separation.found if separation else ())
+
+
+def _descend_along(
+    method: Method, path: Iterator[Terms], point: Point, goal: Goal
+) -> Iterator[tuple[Terms, Outcome]]:
+    for terms in path:
+        outcome = descend(method, terms, point, goal)
+        point = outcome.point
+        yield terms, outcome
+
+
+def _unbounded(terms: Terms, free: Array, lead: int) -> Array:
+    """The free columns that have no bound, which could make a repeated column useful."""
+    if terms.kinks:
+        free = free & np.isinf(terms.kinks.lower[:, 0]) & np.isinf(terms.kinks.upper[:, 0])
+    return np.flatnonzero(free[lead:])
+
+
+def _goal(problem: Problem, options: Options, separation: SeparationTest | None) -> Goal:
+    # On small data the last digits cost next to nothing.
+    polish = min(options.tolerance, _SMALL_DATA_POLISH if problem.pass_cost < _SMALL_PASS else 1.0)
+    if polish > DEFAULT_GAP and _suits_float32(problem):
+        problem.precision = np.float32
+    gap = _FLOAT32_GAP if options.float32 and polish > DEFAULT_GAP else DEFAULT_GAP
+    return Goal(gap, polish, options.max_iter, False, separation, options.report)
 
 
 def _suits_float32(problem: Problem) -> bool:
@@ -180,65 +154,3 @@ def _suits_float32(problem: Problem) -> bool:
     spread = problem.design.typical_spread()
     ordinary = (abs(problem.centre) < 100 * spread) & (spread > 1e-10) & (spread < 1e10)
     return bool((ordinary | (abs(problem.centre) + spread == 0)).all())
-
-
-def _start_from_sample(method: Method, terms: Terms) -> Point:
-    """Fit a sample, itself from a smaller one, and hand its Hessian to `method` if that is good."""
-    problem = method.problem
-    sample = sample_of(problem)
-    if sample is None:
-        return first_point(problem, terms, None)
-    inner, rows = choose_method(sample, terms), sample.design.n_rows
-    try:
-        start = _start_from_sample(inner, terms)
-    except OddsmithError:
-        refuse_not_finite(problem)  # names the row by its number in the whole
-        raise
-    accuracy = problem.size / rows
-    outcome = descend(inner, terms, start, Goal(gap=max(accuracy, 1e-3), max_iter=12, rough=True))
-    point = first_point(problem, terms, outcome.parameters)
-    if accuracy < 0.01 and point.loss < 1.5 * outcome.point.loss and isinstance(method, QuasiNewton | CoordinateDescent):
-        method.schedule.adopt(Full(sample, outcome.point.parameters, rows), point, accuracy)
-    return point
-
-
-def solution_of(
-    problem: Problem, terms: Terms, outcome: Outcome, aliased: Array, found: list[Separation]
-) -> Solution:
-    parameters, lead = outcome.parameters.copy(), problem.lead
-    parameters[lead + aliased] = 0.0
-    loss = outcome.objective - terms.add_to(np.empty(problem.shape), parameters)
-    if problem.shape[1] > 1:
-        _fix_flat_directions(parameters, terms)
-    intercepts = parameters[:lead] if lead else np.zeros((1, problem.shape[1]))
-    return Solution(
-        intercepts,
-        parameters[lead:],
-        loss,
-        outcome.status,
-        outcome.iterations,
-        aliased,
-        tuple(found),
-    )
-
-
-def _fix_flat_directions(parameters: Floats, terms: Terms) -> None:
-    """A number added to every class's coefficient changes no probability."""
-    if not terms.kinks:
-        parameters -= parameters.mean(axis=1, keepdims=True)
-        return
-    lasso, ridge = terms.kinks.lasso[:, 0], terms.ridge[:, 0]
-    smooth = np.flatnonzero(lasso == 0)
-    parameters[smooth] -= parameters[smooth].mean(axis=1, keepdims=True)
-    pure = np.flatnonzero((lasso > 0) & (ridge == 0) & parameters.any(axis=1))
-    parameters[pure] -= np.median(parameters[pure], axis=1, keepdims=True)
-
-
-def solve(
-    problem: Problem,
-    penalty: Penalty = Penalty(),  # noqa: B008
-    options: Options = Options(),  # noqa: B008
-    guess: Floats | None = None,
-) -> Solution:
-    """Minimise the loss plus the penalty, from `guess` (shaped like the parameters) if given."""
-    return Solver(problem, options, guess).solve(penalty)

@@ -4,8 +4,13 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.solve.coordinate import CoordinateDescent
+from oddsmith.solve.curvature import Full
+from oddsmith.solve.descent import Goal, Method, descend
+from oddsmith.solve.methods import choose_method
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
+from oddsmith.solve.quasi_newton import QuasiNewton
 from oddsmith.solve.sampling import class_quotas, weighted_sample
 from oddsmith.sources import Block
 
@@ -75,11 +80,15 @@ def refuse_not_finite(problem: Problem) -> None:
         raise NotFiniteError(*found)
 
 
-def sample_of(problem: Problem) -> Problem | None:
+def _sample_of(problem: Problem) -> Problem | None:
     """A weighted sample whose fit is close to the whole one, if that would save time."""
     design, totals = problem.design, problem.totals
     size = min(_ROWS_PER_PARAMETER * problem.size + 5000, design.n_rows // 8)
-    worthwhile = problem.pass_cost > _WORTH_SAMPLING and size > _LEAST_ROWS_PER_PARAMETER * problem.size
+    worthwhile = (
+        not problem.independent
+        and problem.pass_cost > _WORTH_SAMPLING
+        and size > _LEAST_ROWS_PER_PARAMETER * problem.size
+    )
     if not worthwhile or design.n_dense < design.n_columns:
         return None
     rates = class_quotas(totals / totals.sum() * design.n_rows, size) / totals
@@ -88,4 +97,28 @@ def sample_of(problem: Problem) -> Problem | None:
         rates /= min(total / design.n_rows, 2.0)
     sample = problem.on(problem.source.map(lambda block: weighted_sample(block, rates, rarity)))
     sample.centre, sample.precision, sample.rarity = problem.centre, problem.precision, rarity
+    sample.independent = problem.independent
     return sample if sample.totals.all() else None
+
+
+def start_from_sample(method: Method, terms: Terms) -> Point:
+    """Fit a sample, itself from a smaller one, and hand its Hessian to `method` if that is good."""
+    problem = method.problem
+    sample = _sample_of(problem)
+    if sample is None:
+        return first_point(problem, terms, None)
+    inner, rows = choose_method(sample, terms), sample.design.n_rows
+    try:
+        start = start_from_sample(inner, terms)
+    except OddsmithError:
+        refuse_not_finite(problem)  # names the row by its number in the whole
+        raise
+    accuracy = problem.size / rows
+    outcome = descend(
+        inner, terms, start, Goal(gap=min(max(accuracy, 1e-3), 5e-3), max_iter=12, rough=True)
+    )
+    point = first_point(problem, terms, outcome.parameters)
+    usable = accuracy < 0.01 and point.loss < 1.5 * outcome.point.loss and not problem.independent
+    if usable and isinstance(method, QuasiNewton | CoordinateDescent):
+        method.schedule.adopt(Full(sample, outcome.point.parameters, rows), point, accuracy)
+    return point

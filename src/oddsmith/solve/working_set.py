@@ -1,90 +1,160 @@
 """An L1 fit on the few columns that matter, checked against all the others."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
-from oddsmith.arrays import Array
-from oddsmith.solve.descent import Goal, Method, Outcome, Status, descend
+from oddsmith.arrays import Array, Floats
+from oddsmith.kernels.updates import measure_pressure
+from oddsmith.solve.descent import Goal, Outcome, Status, descend
+from oddsmith.solve.methods import choose_method
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
+from oddsmith.sources import Block
 
 _FEW_COLUMNS = 60
+_MANY_COLUMNS = 5000
 _LEAST_NEW = 20
+# One pass can check so many predictors for little more than the price of one.
+_CHECKED_AT_ONCE = 8
+_WORTH_BATCHING = 400_000
+
+
+def suits_working_set(problem: Problem, terms: Terms) -> bool:
+    design = problem.design
+    if not terms.kinks or design.n_columns <= _FEW_COLUMNS:
+        return False
+    # A copy of some sparse columns costs several passes, and the common ones hold most entries.
+    if (
+        not design.n_dense
+        and problem.size > _MANY_COLUMNS
+        and 60 * problem.size < problem.pass_cost
+    ):
+        return False
+    return bool(2 * np.count_nonzero(terms.kinks.lasso) > design.n_columns)
 
 
 class WorkingSet:
-    """Keeps its columns from one penalty to the next, as along a path."""
+    """Keeps its columns, and their Hessian, from one penalty to the next."""
 
-    def __init__(self, problem: Problem, choose: Callable[[Problem, Terms], Method]) -> None:
-        self._problem, self._choose = problem, choose
-        self._method: Method | None = None
-        self._rows: Array = np.empty(0, np.int64)
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        self._rows: Array = np.empty(0, np.int64)  # of the parameters
+        batched = (
+            problem.design.n_dense > _MANY_COLUMNS / 10 and problem.pass_cost > _WORTH_BATCHING
+        )
+        self._batch = max(1, _CHECKED_AT_ONCE // problem.shape[1]) if batched else 1
 
-    @staticmethod
-    def suits(problem: Problem, terms: Terms) -> bool:
-        if not terms.kinks or problem.design.n_columns <= _FEW_COLUMNS:
-            return False
-        return bool(2 * np.count_nonzero(terms.kinks.lasso) > problem.design.n_columns)
+    def descend_along(
+        self, path: Iterator[Terms], point: Point, goal: Goal
+    ) -> Iterator[tuple[Terms, Outcome]]:
+        """Solve for a few penalties at a time, and keep those that pass the check of all columns."""
+        waiting: list[Terms] = []
+        recent: list[Floats] = []  # the pressures at the last two solutions
+        while waiting := waiting + list(islice(path, self._batch - len(waiting))):
+            pressure = _pressure(waiting[0], point)
+            complete = self._cover(waiting, pressure, recent)
+            outcomes = self._descend(waiting if complete else waiting[:1], point, goal, complete)
+            for outcome, point in zip(outcomes, self._widen(outcomes), strict=True):
+                pressure = _pressure(waiting[0], point)
+                optimal = complete and not self._missing(pressure)
+                if outcome.status is Status.CONVERGED and not optimal:
+                    break
+                recent = [*recent[-1:], pressure]
+                yield waiting.pop(0), outcome._replace(parameters=point.parameters, point=point)
 
-    def descend(self, terms: Terms, point: Point, goal: Goal) -> Outcome:
-        problem, iterations = self._problem, 0
-        pressure = self._pressure(terms, point)
-        while True:
-            complete = self._cover(terms, point, pressure)
-            rows, method = self._rows, self._method
-            assert method
-            inner = replace(goal, is_separated=goal.is_separated and self._widened(goal))
-            if not complete:
-                inner = replace(goal, gap=1e-3, rough=True, polish=1.0, is_separated=None)
-            start = Point(point.parameters[rows], point.loss, point.gradient[rows])
-            outcome = descend(method, terms.rows(rows), start, inner)
-            iterations = max(iterations, outcome.iterations)
-            parameters = self._spread(outcome.parameters)
-            point = problem.evaluate(parameters)
-            pressure = self._pressure(terms, point)
-            outside = np.delete(pressure, rows).max(initial=0.0) > 1
-            if outcome.status is not Status.CONVERGED or (complete and not outside):
-                return Outcome(outcome.status, parameters, outcome.objective, point, iterations)
+    def _missing(self, pressure: Floats) -> int:
+        """How many columns outside the set cannot stay at zero."""
+        return np.count_nonzero(pressure > 1) - np.count_nonzero(pressure[self._rows] > 1)
 
-    def _spread(self, narrow: Array) -> Array:
+    def _cover(self, waiting: list[Terms], pressure: Floats, recent: list[Floats]) -> bool:
+        """Choose the columns under most pressure. Returns whether all that must move are in."""
+        problem, design = self._problem, self._problem.design
+        expected = pressure
+        if len(waiting) > 1 and len(recent) > 1:
+            trend = np.nan_to_num(recent[1] - recent[0], posinf=0.0, neginf=0.0)
+            ahead = recent[1] + len(waiting) * np.maximum(trend, 0)
+            expected = np.maximum(
+                np.where(pressure > 1.03, pressure, 0), ahead + 0.01 * len(waiting)
+            )
+            pressure = np.minimum(pressure, expected)
+        if self._rows.size and not self._missing(expected):
+            return True
+        wanted, active = np.count_nonzero(expected > 1), np.count_nonzero(pressure == np.inf)
+        # Start with as many as it takes to be worth a full pass.
+        first = (
+            min(design.n_rows * 3 // 2, math.isqrt(4 * design.n_columns))
+            if design.n_dense
+            else design.n_columns // 30
+        )
+        size = min(
+            active + max(active, first, _LEAST_NEW),
+            wanted + max(_LEAST_NEW, wanted // (3 * len(waiting))),
+        )
+        if size > 0.6 * len(pressure):
+            self._rows, narrow = np.arange(len(pressure)), problem
+        else:
+            self._rows = np.sort(np.argpartition(-expected, size)[:size])
+            narrow = problem.columns(self._rows[problem.lead :] - problem.lead)
+        self._method = choose_method(narrow, waiting[0].rows(self._rows))
+        return not self._missing(pressure)
+
+    def _descend(
+        self, path: list[Terms], point: Point, goal: Goal, complete: bool
+    ) -> list[Outcome]:
+        rows, outcomes = self._rows, []
+        if not complete:
+            goal = replace(goal, gap=1e-3, rough=True, polish=1.0, is_separated=None)
+        elif goal.is_separated:
+            goal = replace(goal, is_separated=self._on_all_columns(goal.is_separated))
+        point = Point(point.parameters[rows], point.loss, point.gradient[rows])
+        for terms in path:
+            outcomes.append(descend(self._method, terms.rows(rows), point, goal))
+            point = outcomes[-1].point
+        return outcomes
+
+    def _spread(self, narrow: Array) -> Floats:
         parameters = np.zeros(self._problem.shape)
         parameters[self._rows] = narrow
         return parameters
 
-    def _widened(self, goal: Goal) -> Callable[[Point, Array], bool]:
-        def is_separated(point: Point, step: Array) -> bool:
-            assert goal.is_separated
-            return goal.is_separated(
-                point._replace(parameters=self._spread(point.parameters)), self._spread(step)
+    def _on_all_columns(
+        self, test: Callable[[Floats, Floats], bool]
+    ) -> Callable[[Floats, Floats], bool]:
+        return lambda parameters, step: test(self._spread(parameters), self._spread(step))
+
+    def _widen(self, outcomes: list[Outcome]) -> list[Point]:
+        """The gradient in every column at each solution, from one pass."""
+        problem, narrow, lead = self._problem, self._method.problem, self._problem.lead
+        residuals = np.empty((len(outcomes), problem.design.n_rows, problem.shape[1]))
+        points = [
+            narrow.evaluate(outcome.parameters, residuals=out)
+            for outcome, out in zip(outcomes, residuals, strict=True)
+        ]
+        if narrow is problem:
+            return points
+        stacked = residuals.transpose(0, 2, 1).reshape(-1, problem.design.n_rows)
+
+        def visit(block: Block) -> tuple[Array]:
+            return (block.design.transposed_product(stacked[:, block.place], problem.precision),)
+
+        gradients = np.hsplit(problem.source.sum(visit)[0], len(outcomes))
+        return [
+            Point(
+                self._spread(point.parameters),
+                point.loss,
+                np.concatenate((point.gradient[:lead], rest)),
             )
+            for point, rest in zip(points, gradients, strict=True)
+        ]
 
-        return is_separated
 
-    def _pressure(self, terms: Terms, point: Point) -> Array:
-        """Each row's gradient over its L1 weight: above 1, zero is not its optimum."""
-        kinks = terms.kinks
-        assert kinks
-        push = np.maximum(point.gradient * (kinks.lower < 0), -point.gradient * (kinks.upper > 0))
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pressure = push.max(axis=1) / kinks.lasso[:, 0]
-        pressure[point.parameters.any(axis=1) | (kinks.lasso[:, 0] == 0)] = np.inf
-        return np.asarray(pressure)
-
-    def _cover(self, terms: Terms, point: Point, pressure: Array) -> bool:
-        """Choose the columns under most pressure. Returns whether all that must move are in."""
-        wanted = np.count_nonzero(pressure > 1)
-        if self._method and np.count_nonzero(pressure[self._rows] > 1) == wanted:
-            return True
-        problem, active = self._problem, np.count_nonzero(pressure == np.inf)
-        first = _LEAST_NEW if problem.design.n_dense else 50 * _LEAST_NEW
-        size = min(max(2 * active, active + first), int(1.25 * wanted) + _LEAST_NEW)
-        if size > 0.6 * len(pressure):
-            self._rows, narrow = np.arange(len(pressure)), problem
-        else:
-            self._rows = np.sort(np.argpartition(-pressure, size)[:size])
-            self._method = None  # free its copy of the columns first
-            narrow = problem.columns(self._rows[problem.lead :] - problem.lead)
-        self._method = self._choose(narrow, terms.rows(self._rows))
-        return bool(len(self._rows) >= wanted)
+def _pressure(terms: Terms, point: Point) -> Floats:
+    """Each row's gradient over its L1 weight: above 1, zero is not its optimum."""
+    assert terms.kinks
+    pressure = np.empty(len(point.parameters))
+    measure_pressure(point.parameters, point.gradient, *terms.kinks, pressure)
+    return pressure

@@ -26,6 +26,7 @@ class Block:
         offset: Array | None = None,
     ) -> None:
         self.design = design
+        self.place = slice(0, design.n_rows)  # among the source's rows
         self.outcome = frozen(np.ascontiguousarray(outcome, np.int16))
         self.weight, self.offset = NO_WEIGHT, NO_OFFSET
         if weight is not None and weight.size:

@@ -13,7 +13,7 @@ from oddsmith.sources.base import Block, Sums
 from oddsmith.sources.threads import ordered_sum
 
 # In the units of `Design.pass_cost`.
-_WORTH_A_THREAD = 200_000
+_WORTH_A_THREAD = 300_000
 _BLOCK_COST = 900_000
 _COST_PER_PARAMETER = 12
 
@@ -31,7 +31,7 @@ class MemorySource:
     @cached_property
     def _blocks(self) -> list[Block]:
         ranges = _ranges(self.whole.design, self._width)
-        return [self.whole.rows(rows) for rows in ranges] if ranges else [self.whole]
+        return [self._part(rows) for rows in ranges] if ranges else [self.whole]
 
     def sum(self, function: Callable[[Block], Sums], work: float = np.inf) -> Sums:
         blocks = self._blocks
@@ -42,11 +42,15 @@ class MemorySource:
             blocks = [self._joined(part) for part in _even_parts(len(blocks), count)]
         return cast(Sums, ordered_sum(function, blocks))
 
+    def _part(self, rows: slice) -> Block:
+        block = self.whole.rows(rows)
+        block.place = rows
+        return block
+
     def _joined(self, part: slice) -> Block:
         """Neighbouring blocks as one, with what they remember."""
         blocks = self._blocks[part]
-        start = sum(block.design.n_rows for block in self._blocks[: part.start])
-        joined = self.whole.rows(slice(start, start + sum(block.design.n_rows for block in blocks)))
+        joined = self._part(slice(blocks[0].place.start, blocks[-1].place.stop))
         memos = [block.memo for block in blocks if block.memo]
         if len(memos) == len(blocks) and all(memo[0] is memos[0][0] for memo in memos):
             joined.memo = memos[0][0], np.hstack([memo[1] for memo in memos])
