@@ -143,6 +143,11 @@ def test_spellings_of_one_label_are_merged(column):
     assert column(["café", "cafe\u0301", "a\xa0b", "a b"]).frame["x"].n_unique() == 2
 
 
+def test_case_that_carries_meaning_is_noted(column):
+    assert "kept apart in 'x'" in column(["AA", "Aa", "aa"]).notes[0]
+    assert column(["ok", "ok", "ok."]).frame["x"].to_list() == ["ok"] * 3
+
+
 def test_exact_levels(column):
     table = column(["No", "no", "yes", "NA"], exact_levels=True)
     assert table.frame["x"].to_list() == ["No", "no", "yes", "NA"]

@@ -243,6 +243,8 @@ class TextColumn:
         merged: dict[str, str] | None = None if exact else {}
         if tidy and not exact:
             merged = merge_spellings(labels.filter(~absent), self.cells["count"].filter(~absent))
+            if merged is None:
+                self.notes.add("Labels that differ only in case were kept apart in {}.", self.name)
         if merged:
             pairs = (f"{quote(old)} as {quote(new)}" for old, new in sorted(merged.items()))
             self.notes.add(f"Spellings were merged in {self.name}: {{}}.", *pairs)

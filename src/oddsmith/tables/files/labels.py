@@ -38,7 +38,7 @@ def merge_spellings(labels: pl.Series, counts: pl.Series) -> dict[str, str] | No
         return {}
     twins = twins.sort("count", "label", descending=[True, False])
     groups = twins.group_by("key", maintain_order=True).agg("label")["label"].to_list()
-    if tally["key"].n_unique() == 1 or any(map(_is_case_coded, groups)):
+    if tally["label"].str.to_uppercase().n_unique() == 1 or any(map(_is_case_coded, groups)):
         return None
     return {spelling: group[0] for group in groups for spelling in group[1:]}
 
