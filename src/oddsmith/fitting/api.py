@@ -24,7 +24,9 @@ def fit(
     l1_ratio: float | None = None,
     cv: int | None = None,
     weights: str | None = None,
+    sampling_weights: str | None = None,
     trials: str | None = None,
+    cluster: str | None = None,
     missing: str = "drop",
     **reading: Any,
 ) -> Fit:
@@ -53,8 +55,13 @@ def fit(
         The number of folds. Default: 5.
     weights : str, optional
         A column: each row counts that many times.
+    sampling_weights : str, optional
+        A column of survey weights. Their scale does not matter, and errors are sandwich errors.
     trials : str, optional
         A column: the outcome counts successes out of that many.
+    cluster : str, optional
+        A column whose equal values mark related rows, such as one patient's. Errors allow for it,
+        and folds and resamples keep each cluster whole.
     missing : {"drop", "impute", "error"}
         "impute" gives a number its median and an indicator, and a category one more level.
     **reading
@@ -70,7 +77,8 @@ def fit(
     OddsmithError
         For any mistake in the input; `SeparationError` if `method="ml"` has no solution.
     """
-    _check_kinds(formula, reference, order, {"weights": weights, "trials": trials})
+    columns = {"weights": weights, "sampling_weights": sampling_weights}
+    _check_kinds(formula, reference, order, columns | {"trials": trials, "cluster": cluster})
     parse(formula)  # a slip in the formula should not wait for a large file
     settings = Settings.of(method, C, l1_ratio, cv)
     options = ReadOptions(**reading)
@@ -79,7 +87,9 @@ def fit(
         order=None if order is None else list(order),
         reference=reference or {},
         weights=weights,
+        sampling_weights=sampling_weights,
         trials=trials,
+        cluster=cluster,
         missing=one_of("missing", missing, get_args(Policy)),
         exact_levels=options.exact_levels,
     )
@@ -88,7 +98,7 @@ def fit(
 
     from oddsmith.fitting.methods import estimate  # the compiled engine, which errors need not load
 
-    return Fit(estimate(formula, training, settings), training, reader)
+    return Fit(estimate(formula, training, settings), reader)
 
 
 def _check_kinds(formula: Any, reference: Any, order: Any, columns: Mapping[str, Any]) -> None:
@@ -101,3 +111,8 @@ def _check_kinds(formula: Any, reference: Any, order: Any, columns: Mapping[str,
     for name, column in columns.items():
         if not isinstance(column, str | None):
             raise OddsmithError(f"`{name}` is the name of a column. Add the values to the table.")
+    if columns["weights"] is not None and columns["sampling_weights"] is not None:
+        raise OddsmithError(
+            "Give `weights` (each row stands for so many observations) or `sampling_weights` "
+            "(each row is one observation, from a survey), not both."
+        )

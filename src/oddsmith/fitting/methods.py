@@ -11,12 +11,13 @@ from oddsmith import solve
 from oddsmith.arrays import Floats
 from oddsmith.design import table_design
 from oddsmith.errors import OddsmithError, SeparationError
-from oddsmith.fitting.engine import Setup
 from oddsmith.fitting.separation import Diagnosis, diagnose
 from oddsmith.fitting.settings import Settings
 from oddsmith.fitting.tuning import choose_C
+from oddsmith.inference.engine import Setup
+from oddsmith.inference.sample import Sample
 from oddsmith.model.state import Estimates, Method, ModelState, Penalisation, Statistics
-from oddsmith.solve import Options, Penalty, Solution, Status
+from oddsmith.solve import Options, Penalty, Problem, Solution, Status
 from oddsmith.sources import Block, MemorySource
 from oddsmith.tables.learning import mark_empty_cells
 from oddsmith.tables.terms import Encoding
@@ -26,7 +27,7 @@ from oddsmith.tables.wording import count, quoted
 MOST_FOR_AUTO = 2_000
 MOST_UNPENALISED = 4_000  # the covariance grows as the square of this
 
-_MAX_ITER = 500
+MAX_ITER = 500
 _GAP, _GAP_ON_SMALL_DATA, _SMALL_DATA = 1e-14, 1e-18, 10**6
 
 
@@ -34,7 +35,7 @@ class _NotConvergedError(OddsmithError):
     pass
 
 
-def estimate(formula: str, training: Training, settings: Settings) -> ModelState:
+def estimate(formula: str, training: Training, settings: Settings) -> Sample:
     _check_model(training, settings)
     job = _Job(formula, training, settings)
     if settings.method == "auto":
@@ -57,6 +58,22 @@ def estimate(formula: str, training: Training, settings: Settings) -> ModelState
             + f' Use method="auto" or "{way_out}", or drop or merge what separates.'
         )
     return job.unpenalised("ml", solution)
+
+
+def at_observed_rate(firth: Solution, problem: Problem, block: Block, options: Options) -> Solution:
+    """Firth's method draws risks towards a half; a new intercept undoes that (Puhr 2017)."""
+    if not problem.lead:
+        return firth
+    offset = block.design.product(firth.coefficients)
+    offset += block.offset if block.offset.size else 0.0
+    bare = Block(table_design([], len(offset)), block.outcome, block.weight, offset)
+    refit = solve.solve(problem.on(MemorySource(bare)), options=options, guess=firth.intercepts)
+    status = refit.status if firth.status is Status.CONVERGED else firth.status
+    return replace(firth, intercepts=refit.intercepts, loss=refit.loss, status=status)
+
+
+def _amended(sample: Sample, **changes: Any) -> Sample:
+    return replace(sample, state=msgspec.structs.replace(sample.state, **changes))
 
 
 def _no_maximum(cause: str) -> str:
@@ -103,9 +120,9 @@ class _Job:
     def exact(self) -> Options:
         """Estimates are printed and tested, so they need more digits than predictions do."""
         is_small = self.training.response.rows.n * self.n_coefficients <= _SMALL_DATA
-        return Options(_GAP_ON_SMALL_DATA if is_small else _GAP, _MAX_ITER)
+        return Options(_GAP_ON_SMALL_DATA if is_small else _GAP, MAX_ITER)
 
-    def automatic(self) -> ModelState:
+    def automatic(self) -> Sample:
         rows, p = self.training.response.rows, self.n_coefficients
         n = rows.n if rows.repeats is None else rows.repeats.sum()
         if p > min(MOST_FOR_AUTO, n / 2):
@@ -116,22 +133,21 @@ class _Job:
                 return self.likelihood_or_remedy()
             except _NotConvergedError:
                 because = "the fit without a penalty did not converge"
-        state = self.penalised("ridge")
-        return msgspec.structs.replace(state, reason=f"Ridge is used because {because}.")
+        return _amended(self.penalised("ridge"), reason=f"Ridge is used because {because}.")
 
-    def likelihood_or_remedy(self) -> ModelState:
+    def likelihood_or_remedy(self) -> Sample:
         solution = self.maximum_likelihood()
         if not solution.separation:
             return self.unpenalised("ml", solution)
         cause, warnings = self.diagnose(solution)
         if self.training.response.outcome.family == "ordinal":
-            state, remedy = self.penalised("ridge"), "Ridge is used instead."
+            sample, remedy = self.penalised("ridge"), "Ridge is used instead."
         else:
-            state, remedy = self.firth_at_observed_rate(), "Firth's method is used instead"
+            sample, remedy = self.firth_at_observed_rate(), "Firth's method is used instead"
             refitted = ", with the intercept refitted to the observed rate"
             remedy += refitted * self.training.encoding.intercept + "."
         reason = f"{_no_maximum(cause)} {remedy}"
-        return msgspec.structs.replace(state, reason=reason, warnings=warnings)
+        return _amended(sample, reason=reason, warnings=warnings)
 
     def maximum_likelihood(self) -> Solution:
         solution = solve.solve(self.setup.problem, options=self.exact)
@@ -144,46 +160,38 @@ class _Job:
     def firth(self) -> Solution:
         return _converged(solve.solve_firth(self.setup.problem, options=self.exact))
 
-    def firth_at_observed_rate(self) -> ModelState:
-        """Firth's method draws risks towards a half; a new intercept undoes that (Puhr 2017)."""
-        solution, block, problem = self.firth(), self.setup.block, self.setup.problem
-        if not problem.lead:
-            return self.unpenalised("firth", solution)
-        offset = block.design.product(solution.coefficients)
-        offset += block.offset if block.offset.size else 0.0
-        bare = Block(table_design([], len(offset)), block.outcome, block.weight, offset)
-        refit = solve.solve(
-            problem.on(MemorySource(bare)), options=self.exact, guess=solution.intercepts
-        )
-        shifted = replace(solution, intercepts=_converged(refit).intercepts, loss=refit.loss)
-        return self.unpenalised("firth", shifted, errors_at=solution)
+    def firth_at_observed_rate(self) -> Sample:
+        solution, setup = self.firth(), self.setup
+        shifted = at_observed_rate(solution, setup.problem, setup.block, self.exact)
+        return self.unpenalised("firth", _converged(shifted), errors_at=solution)
 
     def unpenalised(
         self, method: Method, solution: Solution, errors_at: Solution | None = None
-    ) -> ModelState:
+    ) -> Sample:
         covariance = solve.covariance(
             self.setup.problem, errors_at or solution, self.setup.outcome.reference
         )
         estimates = self.setup.estimates(solution, covariance)
         encoding = mark_empty_cells(self.training.encoding, self.values)
-        return self._state(method, encoding, estimates, solution.loss, self.setup)
+        state = self._state(method, encoding, estimates, solution.loss, self.setup)
+        return Sample(state, self.training, self.setup, solution, errors_at or solution)
 
-    def penalised(self, method: Method) -> ModelState:
+    def penalised(self, method: Method) -> Sample:
         encoding = msgspec.structs.replace(self.training.encoding, every_level=True)
         setup = Setup(encoding, self.training.response, self.values)
         C, l1_ratio, scales = self.settings.C, self.settings.l1_ratio, setup.scales()
         penalty, folds = Penalty(l1_ratio=l1_ratio, scale=scales), None
         if C is None:
-            C, folds = choose_C(setup.problem, setup.block, penalty, self.settings.folds)
-        solution = _converged(
-            solve.solve(setup.problem, penalty.at(C), Options(max_iter=_MAX_ITER))
-        )
+            C, folds = choose_C(
+                setup.problem, setup.block, penalty, self.settings.folds, self.training.clusters
+            )
+        solution = _converged(solve.solve(setup.problem, penalty.at(C), Options(max_iter=MAX_ITER)))
         estimates = setup.estimates(solution, None)
         if l1_ratio == 1 and encoding.intercept:
             estimates = _median_centred(estimates, encoding, setup.outcome.family == "ordinal")
         state = self._state(method, encoding, estimates, solution.loss, setup)
-        return msgspec.structs.replace(
-            state,
+        return _amended(
+            Sample(state, self.training, setup, solution, solution),
             penalty=Penalisation(C, l1_ratio, folds, setup.in_model_order(scales)),
             statistics=msgspec.structs.replace(state.statistics, n_parameters=None),
         )

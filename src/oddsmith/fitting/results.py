@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -18,7 +18,9 @@ from oddsmith.model.state import ModelState
 from oddsmith.model.storage import read_model, write_model
 from oddsmith.tables.expressions import Level
 from oddsmith.tables.files import ReadOptions, SparseReader, TableReader, open_table
-from oddsmith.tables.training import Training
+
+if TYPE_CHECKING:
+    from oddsmith.inference.sample import Sample
 
 
 class Model:
@@ -167,11 +169,10 @@ class Fit(Model):
     Its tables come in the library that the data came in. A pickle of it holds only the `Model`.
     """
 
-    def __init__(
-        self, state: ModelState, training: Training, reader: TableReader | SparseReader
-    ) -> None:
-        super().__init__(state)
-        self._training = training
+    def __init__(self, sample: "Sample", reader: TableReader | SparseReader) -> None:
+        super().__init__(sample.state)
+        self._sample = sample
+        self._training = sample.training
         self._reader = reader
 
     def __reduce__(self) -> tuple[type[Model], tuple[ModelState]]:

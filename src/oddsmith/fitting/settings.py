@@ -13,7 +13,7 @@ from oddsmith.tables.wording import quoted
 Option = TypeVar("Option", bound=str)
 
 _CHOICES: tuple[Method | Literal["auto"], ...] = ("auto", *get_args(Method))
-_FOLDS = 5
+FOLDS = 5
 _L1_RATIOS: dict[str, float] = {"ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
 
 
@@ -53,7 +53,7 @@ class Settings:
             chosen,
             C=None if C is None else float(C),
             l1_ratio=usual if l1_ratio is None else float(l1_ratio),
-            folds=_FOLDS if cv is None else int(cv),
+            folds=FOLDS if cv is None else int(cv),
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith import solve
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.solve import Penalty, Problem
 from oddsmith.solve.paths import Fold
 from oddsmith.sources import Block, MemorySource
@@ -16,12 +16,19 @@ _WEAKEST = 1e3  # on standardised columns, a larger C is as good as no penalty
 _NEGLIGIBLE = 1e-7
 
 
-def choose_C(problem: Problem, block: Block, penalty: Penalty, n_folds: int) -> tuple[float, int]:
-    """The best `C`, and the number of folds that there were rows for. `block` is the problem's."""
+def choose_C(
+    problem: Problem, block: Block, penalty: Penalty, n_folds: int, groups: Array | None = None
+) -> tuple[float, int]:
+    """The best `C`, and the number of folds that there were rows for. `block` is the problem's.
+
+    Rows with the same number in `groups` share a fold.
+    """
     strongest = solve.default_Cs(problem, penalty, 1)[0]
     n_steps = math.ceil(_STEPS_A_DECADE * math.log10(max(_WEAKEST / strongest, 1e4)))
     path = [penalty.at(strongest * 10 ** (step / _STEPS_A_DECADE)) for step in range(n_steps + 1)]
-    if (block.weight > 1).any() and not (block.weight % 1).any():
+    if groups is not None:
+        folds = grouped_folds(block.outcome, groups, n_folds)
+    elif (block.weight > 1).any() and not (block.weight % 1).any():
         block, folds = _share_out_repeats(block, n_folds)
         problem = problem.on(MemorySource(block))
     else:
@@ -36,6 +43,19 @@ def choose_C(problem: Problem, block: Block, penalty: Penalty, n_folds: int) -> 
             break
         losses = np.hstack([losses, _losses(problem, path[done : done + _STEPS_A_DECADE], folds)])
     return float(path[best].C), len(folds)
+
+
+def grouped_folds(outcome: Array, groups: Array, n_folds: int) -> list[Fold]:
+    """Whole groups, dealt out by the rarest class that each has, and then by size."""
+    _, first, group, sizes = np.unique(
+        groups, return_index=True, return_inverse=True, return_counts=True
+    )
+    rarest = np.full(len(sizes), len(outcome))
+    np.minimum.at(rarest, group, np.bincount(outcome).argsort().argsort()[outcome])
+    shuffled = np.random.default_rng(0).permutation(np.argsort(first))
+    dealt = shuffled[np.lexsort((-sizes[shuffled], rarest[shuffled]))]
+    fold = (np.argsort(dealt) % n_folds)[group]
+    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
 def _share_out_repeats(block: Block, n_folds: int) -> tuple[Block, list[Fold]]:

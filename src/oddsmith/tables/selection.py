@@ -37,12 +37,15 @@ def columns_of(nodes: Iterable[Expression]) -> list[str]:
     return list(dict.fromkeys(name for node in nodes for name in names_in(node)))
 
 
-def select(syntax: Syntax, reader: TableReader, others: list[str], impute: bool) -> Selection:
-    """`others` are the columns that arguments name, such as the weights."""
-    reserved = [*names_in(syntax.outcome), *others]
+def select(
+    syntax: Syntax, reader: TableReader, others: list[str], ids: list[str], impute: bool
+) -> Selection:
+    """`others` are the columns that arguments name, such as the weights; `ids` name groups."""
+    reserved = [*names_in(syntax.outcome), *others, *ids]
     dot = [name for name in reader.columns if name not in reserved]
     expansion = expand(syntax.predictors, dot)
     nodes = [syntax.outcome, *map(Name, others), *expansion.in_use, *expansion.offsets]
+    nodes += [Apply("C", (Name(name),)) for name in ids if name not in columns_of(nodes)]
     table = reader.read(columns_of(nodes), strict=False)
     n = table.frame.height
 

@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.binding import Binder
-from oddsmith.tables.expressions import Apply, Integers, Labels, Name
+from oddsmith.tables.expressions import Apply, Integers, Labels, Name, as_labels
 from oddsmith.tables.files import SparseReader, TableReader
 from oddsmith.tables.learning import learn_encoding
 from oddsmith.tables.missing import Policy, drop_incomplete
@@ -31,9 +31,17 @@ class Roles:
     order: Sequence[Any] | None = None
     reference: Mapping[str, Any] = field(default_factory=dict)
     weights: str | None = None
+    sampling_weights: str | None = None
     trials: str | None = None
+    cluster: str | None = None
     missing: Policy = "drop"
     exact_levels: bool = False
+
+    @property
+    def amounts(self) -> dict[str, str]:
+        """The columns that say how much a row counts, by their argument."""
+        given = {role: getattr(self, role) for role in ("weights", "sampling_weights", "trials")}
+        return {role: name for role, name in given.items() if name is not None}
 
 
 @dataclass(frozen=True)
@@ -58,13 +66,22 @@ class Response:
 
 @dataclass(frozen=True)
 class Training:
-    """Encoded data. `n_rows` counts the table's rows in use, and `n_observations` their weights."""
+    """Encoded data. `n_rows` counts the table's rows in use, and `n_observations` their weights.
+
+    `clusters` numbers each of the response's rows by its cluster, from 0 and without gaps.
+    """
 
     encoding: Encoding
     response: Response
     notes: list[str]
     n_rows: int
     n_observations: float
+    roles: Roles = Roles()
+    clusters: Integers | None = None
+
+    @property
+    def is_survey(self) -> bool:
+        return self.roles.sampling_weights is not None
 
 
 def prepare(formula: str, reader: TableReader | SparseReader, roles: Roles) -> Training:
@@ -72,18 +89,20 @@ def prepare(formula: str, reader: TableReader | SparseReader, roles: Roles) -> T
     find = find_sparse if isinstance(reader, SparseReader) else reader.find
     syntax = parse(formula, find)
     roles = _resolve(roles, syntax, find)
-    counts = [name for name in (roles.weights, roles.trials) if name is not None]
+    counts, ids = list(roles.amounts.values()), [] if roles.cluster is None else [roles.cluster]
     if isinstance(reader, SparseReader):
         chosen = select_sparse(syntax, reader)
     else:
-        chosen = select(syntax, reader, counts, roles.missing == "impute")
+        chosen = select(syntax, reader, counts, ids, roles.missing == "impute")
 
-    needed = {*counts, *columns_of([syntax.outcome, *chosen.expansion.offsets])}
+    needed = {*counts, *ids, *columns_of([syntax.outcome, *chosen.expansion.offsets])}
     imputable = frozenset(chosen.rows.columns) - needed
     rows, zero_notes = _weigh(chosen.rows, roles)
     classes = _class_column(syntax) if roles.trials is None else None
     rows, notes = drop_incomplete(rows, chosen.incomplete, imputable, roles.missing, classes)
     _refuse_infinity(rows)
+    if rows.weight is not None and roles.sampling_weights is not None:
+        rows = replace(rows, weight=rows.weight / rows.weight.mean())
 
     binder = Binder(rows, chosen.types, syntax.typed)
     response = _respond(binder, syntax, chosen, roles)
@@ -93,9 +112,22 @@ def prepare(formula: str, reader: TableReader | SparseReader, roles: Roles) -> T
     if chosen.matrix is not None:
         encoding = msgspec.structs.replace(encoding, factors=(chosen.matrix,), terms=(Term((0,)),))
     _check_references(roles, encoding, response.outcome)
-    n_observations = rows.n if rows.weight is None else float(rows.weight.sum())
+    n_observations = (
+        float(rows.weight.sum()) if roles.weights and rows.weight is not None else rows.n
+    )
     notes = [*chosen.notes, *zero_notes, *notes, *_outcome_notes(response.outcome), *learned]
-    return Training(encoding, response, notes, rows.n, n_observations)
+    clusters = None if roles.cluster is None else _clusters(response.rows, roles.cluster)
+    return Training(encoding, response, notes, rows.n, n_observations, roles, clusters)
+
+
+def _clusters(rows: Rows, name: str) -> Integers:
+    codes = as_labels(rows.columns[name]).codes
+    in_use = np.bincount(codes) > 0
+    if in_use.sum() < 2:
+        raise OddsmithError(
+            f"Column {name!r} has one value in every row used, and `cluster` needs at least two."
+        )
+    return np.asarray((in_use.cumsum() - 1)[codes])
 
 
 def _resolve(roles: Roles, syntax: Syntax, find: Callable[[str], str]) -> Roles:
@@ -113,6 +145,8 @@ def _resolve(roles: Roles, syntax: Syntax, find: Callable[[str], str]) -> Roles:
     return replace(
         roles,
         weights=None if roles.weights is None else find(roles.weights),
+        sampling_weights=None if roles.sampling_weights is None else find(roles.sampling_weights),
+        cluster=None if roles.cluster is None else find(roles.cluster),
         trials=None if roles.trials is None else find(roles.trials),
         reference={label(key): level for key, level in roles.reference.items()},
     )
@@ -128,9 +162,7 @@ def _class_column(syntax: Syntax) -> str | None:
 def _weigh(rows: Rows, roles: Roles) -> tuple[Rows, list[str]]:
     """Attach the weights, and drop the rows that stand for no observation."""
     notes = []
-    for role, name in (("weights", roles.weights), ("trials", roles.trials)):
-        if name is None:
-            continue
+    for role, name in roles.amounts.items():
         if isinstance(values := rows.columns[name], Labels):
             raise OddsmithError(f"Column {name!r} holds labels, but {role} must be numbers.")
         if (negative := values < 0).any():
@@ -143,8 +175,8 @@ def _weigh(rows: Rows, roles: Roles) -> tuple[Rows, list[str]]:
         if zero.any():
             notes.append(f"Dropped {count(zero.sum(), 'row')} where {name!r} is 0.")
             rows = rows.select(np.flatnonzero(~zero))
-    if roles.weights is not None:
-        rows = replace(rows, weight=rows.columns[roles.weights])
+    if (weights := roles.weights or roles.sampling_weights) is not None:
+        rows = replace(rows, weight=rows.columns[weights])
     return rows, notes
 
 

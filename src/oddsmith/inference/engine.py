@@ -20,6 +20,7 @@ class Setup:
 
     def __init__(self, encoding: Encoding, response: Response, values: list[Any]) -> None:
         self.encoding, self.outcome, rows = encoding, response.outcome, response.rows
+        self.values = values
         self._parts = list(zip(encoding.parts(values), encoding.part_positions, strict=True))
         self.positions = np.concatenate([np.empty(0, int), *encoding.part_positions])
         offset = encoding.offset(rows.columns)

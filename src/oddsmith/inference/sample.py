@@ -1,0 +1,44 @@
+"""A fitted model together with its training rows, in the engine's terms."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from oddsmith.arrays import Floats
+from oddsmith.inference.engine import Setup
+from oddsmith.model.state import ModelState
+from oddsmith.solve import Solution
+from oddsmith.sources.memory import threaded_product
+from oddsmith.tables.training import Training
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`solution` is what the model predicts with, and `optimum` where its objective is least.
+
+    They differ only where the intercept of a Firth fit was refitted.
+    """
+
+    state: ModelState
+    training: Training
+    setup: Setup
+    solution: Solution
+    optimum: Solution
+
+    @cached_property
+    def parameters(self) -> Floats:
+        """The optimum's, shaped as the problem's."""
+        return self.optimum.parameters(self.setup.problem.lead)
+
+    def products(self, solution: Solution) -> Floats:
+        """(rows, predictors): the linear predictors with any offset, but without intercepts."""
+        block = self.setup.block
+        products = threaded_product(block.design, solution.coefficients)
+        return products + block.offset if block.offset.size else products
+
+    def probabilities(self, solution: Solution | None = None) -> Floats:
+        """(rows, classes), from the model or from a refit of it."""
+        solution = solution or self.solution
+        family = self.setup.problem.family
+        return np.asarray(family.probabilities(self.products(solution), solution.intercepts))
