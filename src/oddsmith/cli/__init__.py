@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from oddsmith.cli.evaluate import evaluate
 from oddsmith.cli.fit import fit
 from oddsmith.cli.learn import learn
 from oddsmith.cli.predict import predict
@@ -14,6 +15,7 @@ from oddsmith.errors import OddsmithError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(fit)
 app.command()(predict)
+app.command()(evaluate)
 app.command()(learn)
 
 

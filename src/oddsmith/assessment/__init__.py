@@ -1,0 +1,1 @@
+"""How well a model predicts: on given rows, and corrected for optimism by the bootstrap."""

@@ -1,0 +1,141 @@
+"""What `evaluate` returns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from oddsmith.assessment import measures, wording
+from oddsmith.assessment.judged import Judged
+from oddsmith.assessment.wording import Printable
+from oddsmith.inference.layouts import Summary
+from oddsmith.model.state import ModelState
+
+Native = Callable[[pl.DataFrame], Any]
+
+
+class Evaluation(Printable):
+    """How well a model predicts some rows. Print it, or read its figures and tables.
+
+    A figure that the rows or the family leave undefined is None, and `notes` says why.
+
+    Attributes
+    ----------
+    auc, average_precision, log_loss, brier, calibration_slope, calibration_intercept, accuracy
+        The figures. `metrics` has them as a table.
+    auc_interval : (float, float) or None
+        DeLong's interval, which allows for any clusters or survey weights.
+    on_training_rows : bool
+        Whether these are the rows that the model was fitted to, and so flatter it.
+    n_rows : int
+        The number of rows that were used.
+    notes : list of str
+        What was left out, and what is undefined.
+    """
+
+    def __init__(self, state: ModelState, judged: Judged, level: float, native: Native) -> None:
+        forecasts, observed = judged.forecasts, judged.observed
+        self._state, self._native, self.level = state, native, level
+        self.on_training_rows, self.n_rows = judged.is_training, judged.n_rows
+        with np.errstate(all="ignore"):
+            self._confusion = measures.confusion_matrix(forecasts, observed, state.threshold)
+            self._metrics = measures.metrics(
+                forecasts, observed, self._confusion, level, judged.is_training
+            )
+            self.splits = [
+                measures.judge_split(
+                    name,
+                    forecasts.splits[k],
+                    forecasts.events(observed.classes, k),
+                    observed,
+                    level,
+                    with_figures=observed.n_classes > 2,
+                )
+                for k, name in enumerate(wording.split_names(state.outcome))
+            ]
+        figures: dict[str, float | None] = dict(self._metrics.select("metric", "estimate").rows())
+        self.auc, self.average_precision = figures["auc"], figures.get("average_precision")
+        self.log_loss, self.brier = figures["log_loss"], figures["brier"]
+        self.calibration_slope, self.accuracy = figures["calibration_slope"], figures["accuracy"]
+        self.calibration_intercept = figures.get("calibration_intercept")
+        low, high = self._metrics.select("conf_low", "conf_high").row(0)
+        self.auc_interval: tuple[float, float] | None = None if low is None else (low, high)
+        self._facts = wording.facts(state, judged)
+        self.notes = [*judged.notes, *wording.undefined(state.outcome, observed, self._metrics)]
+
+    @property
+    def metrics(self) -> Any:
+        """`metric`, `estimate`, `conf_low`, `conf_high`, and the `baseline` of no model at all."""
+        return self._native(self._metrics)
+
+    @property
+    def by_class(self) -> Any:
+        """The binary figures for each class against the rest, or for each cut of an order.
+
+        None for a binary model.
+        """
+        return None if (table := self._by_class()) is None else self._native(table)
+
+    @property
+    def confusion_matrix(self) -> Any:
+        """A row for each `observed` class, and a column `predicted[class]` for each prediction."""
+        return self._native(self._confusion_table())
+
+    @property
+    def calibration_curve(self) -> Any:
+        """`n`, `predicted`, `observed`, `conf_low` and `conf_high` for up to ten groups of rows."""
+        return self._native(self._stacked("groups"))
+
+    @property
+    def roc_curve(self) -> Any:
+        """`threshold`, `false_positive_rate` and `true_positive_rate`, at up to 2,000 points."""
+        return self._native(self._stacked("roc"))
+
+    def to_dict(self) -> dict[str, Any]:
+        """All but the ROC curve, as plain numbers, lists and text."""
+        by_class = self._by_class()
+        return {
+            "on_training_rows": self.on_training_rows,
+            "n_rows": self.n_rows,
+            **dict(self._metrics.select("metric", "estimate").rows()),
+            "auc_interval": self.auc_interval,
+            "notes": self.notes,
+            "metrics": self._metrics.to_dicts(),
+            "by_class": None if by_class is None else by_class.to_dicts(),
+            "confusion_matrix": self._confusion_table().to_dicts(),
+            "calibration_curve": self._stacked("groups").to_dicts(),
+        }
+
+    def summaries(self) -> list[Summary]:
+        outcome, by_class = self._state.outcome, self._by_class()
+        main = wording.metrics_summary(
+            outcome, self._metrics, self.level, self.on_training_rows, self._facts, self.notes
+        )
+        if by_class is None:
+            detail = wording.groups_summary(self.splits[0].groups, self.level)
+        else:
+            detail = wording.classes_summary(outcome, by_class, self.level)
+        return [main, *wording.confusion_summary(self._state, self._confusion), detail]
+
+    def _by_class(self) -> pl.DataFrame | None:
+        if len(self.splits) == 1:
+            return None
+        table = pl.DataFrame([{"outcome": split.name, **split.figures} for split in self.splits])
+        return table.fill_nan(None)
+
+    def _confusion_table(self) -> pl.DataFrame:
+        names, cells = self._state.outcome.names, self._confusion
+        counts = cells if (cells % 1).any() else cells.astype(np.int64)
+        columns = {f"predicted[{name}]": counts[:, k] for k, name in enumerate(names)}
+        return pl.DataFrame({"observed": names, **columns})
+
+    def _stacked(self, field: str) -> pl.DataFrame:
+        """The splits' tables; beyond two classes, after a column `outcome`."""
+        tables = [
+            table.select(pl.lit(split.name).alias("outcome"), pl.all())
+            for split in self.splits
+            if (table := getattr(split, field)) is not None
+        ]
+        whole: pl.DataFrame = pl.concat(tables) if tables else pl.DataFrame()
+        return whole.drop("outcome", strict=False) if len(self.splits) == 1 else whole

@@ -1,0 +1,58 @@
+"""`oddsmith evaluate`: how well a saved model predicts rows whose outcome is known."""
+
+import io
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from oddsmith.cli.fit import Format
+from oddsmith.cli.reading import Data, reads_files
+
+
+def _column(help: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=f"{help} Default: as in the fit.")
+
+
+@reads_files
+def evaluate(
+    model: Annotated[Path, typer.Argument(metavar="MODEL", help="A file saved by fit -o.")],
+    data: Data,
+    format: Annotated[
+        Format, typer.Option(metavar="FORMAT", help="text, json, csv, markdown, latex or html.")
+    ] = "text",
+    level: Annotated[float, typer.Option(metavar="P", help="The intervals' confidence.")] = 0.95,
+    weights: Annotated[str | None, _column("Each row counts this many times.")] = None,
+    sampling_weights: Annotated[str | None, _column("Survey weights.")] = None,
+    cluster: Annotated[str | None, _column("Rows that share it are not independent.")] = None,
+    **reading: Any,
+) -> None:
+    """Measure a saved model's AUC, log loss and calibration on a file."""
+    import msgspec
+    import polars as pl
+
+    from oddsmith.fitting.results import load
+    from oddsmith.inference.layouts import printable
+    from oddsmith.tables.files import write_batches
+
+    result = load(model).evaluate(
+        data,
+        weights=weights,
+        sampling_weights=sampling_weights,
+        cluster=cluster,
+        level=level,
+        **reading,
+    )
+    if format == "json":
+        encoded = msgspec.json.encode(result.to_dict())
+        sys.stdout.buffer.write(msgspec.json.format(encoded, indent=1) + b"\n")
+    elif format == "csv":
+        for name, text in result.summaries()[0].preamble(repeat=True):
+            print(f"{name}: {printable(text)}", file=sys.stderr)
+        label = pl.lit(result.on_training_rows)
+        write_batches([result.metrics.with_columns(on_training_rows=label)], None)
+    else:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page may lack a name's letters
+            sys.stdout.reconfigure(errors="backslashreplace")
+        print(result if format == "text" else getattr(result, f"to_{format}")())
