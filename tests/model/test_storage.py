@@ -105,12 +105,11 @@ def test_a_changed_file_works_or_is_refused(tmp_path):
     oddsmith.fit("c ~ g * flag + spline(x, 2) + I(g == 'a'):log(z)", data, missing="impute").save(
         path
     )
-    document = json.loads(path.read_text())
-    document["model"]["estimates"]["covariance"] = None  # or it would draw most of the changes
-    text, refused = json.dumps(document), 0
+    text, refused = path.read_text(), 0
     for _ in range(300):
         document = json.loads(text)
-        spots = list(places(document))
+        covariance = document["model"]["estimates"]["covariance"]  # would draw most of the changes
+        spots = [spot for spot in places(document) if spot[0] is not covariance or spot[1] < 3]
         node, key = spots[rng.integers(len(spots))]
         node[key] = [None, -1, 0, 99, 1e308, "x", "text", [], {}, True, [1]][rng.integers(11)]
         if rng.random() < 0.2:
@@ -120,6 +119,7 @@ def test_a_changed_file_works_or_is_refused(tmp_path):
             model = oddsmith.load(path)
             assert len(model.predict(data[:20])) == 20
             assert "Term" in model.summary()
+            assert "Variable" in model.odds_ratios(format="text")
         except OddsmithError:
             refused += 1
     assert 150 < refused < 300

@@ -13,7 +13,7 @@ from oddsmith.errors import OddsmithError
 if TYPE_CHECKING:
     from oddsmith.fitting.results import Fit
 
-Format = Literal["text", "json", "csv", "markdown", "latex"]
+Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
 
 
 def _model(*names: str, metavar: str, help: str) -> Any:
@@ -29,10 +29,21 @@ def fit(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Save the model as JSON.")
     ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a report, as one HTML file.")
+    ] = None,
     format: Annotated[
-        Format, typer.Option(metavar="FORMAT", help="text, json, csv, markdown or latex.")
+        Format, typer.Option(metavar="FORMAT", help="text, json, csv, markdown, latex or html.")
     ] = "text",
     level: Annotated[float, typer.Option(metavar="P", help="The intervals' confidence.")] = 0.95,
+    interval: Annotated[str, typer.Option(metavar="KIND", help="auto, wald or profile.")] = "auto",
+    odds_ratios: Annotated[
+        bool, typer.Option("--odds-ratios", help="Print the table for a paper, with counts.")
+    ] = False,
+    per: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=STEP", help="That table, with this step. Repeatable."),
+    ] = None,
     event: Annotated[
         str | None, _model(metavar="LEVEL", help="The outcome to model. Default: the last level.")
     ] = None,
@@ -60,8 +71,17 @@ def fit(
     weights: Annotated[
         str | None, _model(metavar="COLUMN", help="Each row counts this many times.")
     ] = None,
+    sampling_weights: Annotated[
+        str | None, _model(metavar="COLUMN", help="Survey weights, with sandwich errors.")
+    ] = None,
     trials: Annotated[
         str | None, _model(metavar="COLUMN", help="The outcome is successes out of this many.")
+    ] = None,
+    cluster: Annotated[
+        str | None, _model(metavar="COLUMN", help="Rows with the same value are related.")
+    ] = None,
+    covariance: Annotated[
+        str | None, _model(metavar="KIND", help="The errors: model, HC0, HC1, HC2 or HC3.")
     ] = None,
     missing: Annotated[str, _model(metavar="POLICY", help="drop, impute or error.")] = "drop",
     **reading: Any,
@@ -69,6 +89,11 @@ def fit(
     """Fit a model, and print its odds ratios."""
     if output is not None and not output.parent.is_dir():
         raise OddsmithError(f"There is no folder {str(output.parent)!r} to save the model in.")
+    if report is not None:
+        from oddsmith.report.naming import check_name
+
+        check_name(report, output)
+    steps = dict(map(_step, per or []))
     from oddsmith.fitting import api
 
     result = api.fit(
@@ -82,13 +107,19 @@ def fit(
         l1_ratio=l1_ratio,
         cv=cv,
         weights=weights,
+        sampling_weights=sampling_weights,
         trials=trials,
+        cluster=cluster,
+        covariance=covariance,
         missing=missing,
         **reading,
     )
     if output is not None:
         result.save(output)
-    _show(result, format, level)
+    _show(result, format, interval, level, steps if steps or odds_ratios else None)
+    if report is not None:
+        result.report(report, per=steps, interval=interval, level=level)
+        print(f"oddsmith: the report is in {report}", file=sys.stderr)
 
 
 def _pair(text: str) -> tuple[str, str]:
@@ -98,9 +129,26 @@ def _pair(text: str) -> tuple[str, str]:
     return column.strip(), level
 
 
-def _show(result: "Fit", format: Format, level: float) -> None:
-    if format in ("text", "markdown", "latex"):
-        summary = result.summary(level)
+def _step(text: str) -> tuple[str, float]:
+    column, _, step = text.rpartition("=")
+    try:
+        return column.strip(), float(step)
+    except ValueError:
+        raise OddsmithError(f"--per takes COLUMN=STEP, such as age=10, not {text!r}.") from None
+
+
+def _show(
+    result: "Fit", format: Format, interval: str, level: float, steps: dict[str, float] | None
+) -> None:
+    """With `steps`, even none, the table is that of odds ratios."""
+    from oddsmith.inference.layouts import printable
+    from oddsmith.inference.odds import odds_summary, odds_table
+    from oddsmith.inference.ratios import ratio_table
+    from oddsmith.inference.summary import summarise
+
+    state = result._with_intervals(interval, level)
+    if format not in ("csv", "json"):
+        summary = summarise(state, level) if steps is None else odds_summary(state, level, steps)
         if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page may lack a name's letters
             sys.stdout.reconfigure(errors="backslashreplace")
         print(summary if format == "text" else getattr(summary, f"to_{format}")())
@@ -108,16 +156,20 @@ def _show(result: "Fit", format: Format, level: float) -> None:
 
     import msgspec
 
-    from oddsmith.inference.layouts import printable
-    from oddsmith.inference.ratios import ratio_table
     from oddsmith.tables.files import write_batches
 
-    table = ratio_table(result.state, level).drop("is_reference")
+    tables = {"coefficients": ratio_table(state, level).drop("is_reference")}
+    if steps is not None:
+        tables["odds_ratios"] = odds_table(state, level, steps)
     if format == "csv":
-        for name, text in result.summary(level).preamble(repeat=True):
+        for name, text in summarise(state, level).preamble(repeat=True):
             print(f"{name}: {printable(text)}", file=sys.stderr)
-        write_batches([table], None)
+        write_batches([tables.popitem()[1]], None)
         return
-    facts = ["formula", "method", "C", "event", "n_rows", "log_likelihood", "aic", "bic", "notes"]
-    whole = {name: getattr(result, name) for name in facts} | {"coefficients": table.to_dicts()}
+    facts = ["formula", "method", "C", "event", "n_rows", "log_likelihood", "aic", "bic"]
+    facts += ["deviance", "null_deviance", "mcfadden_r2", "notes"]
+    whole = {name: getattr(result, name) for name in facts}
+    whole["interval"] = None if state.penalty else "profile" if state.profile else "wald"
+    whole["errors"] = None if state.penalty else state.errors.words or "model"
+    whole |= {name: table.to_dicts() for name, table in tables.items()}
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(whole), indent=1) + b"\n")

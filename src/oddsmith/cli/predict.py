@@ -30,6 +30,10 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Copy a column, such as an id. Repeatable."),
     ] = None,
+    interval: Annotated[
+        bool, typer.Option("--interval", help="Add each probability's confidence interval.")
+    ] = False,
+    level: Annotated[float, typer.Option(metavar="P", help="The intervals' confidence.")] = 0.95,
     **reading: Any,
 ) -> None:
     """Give each row of a file its probability, from a saved model."""
@@ -42,7 +46,7 @@ def predict(
     from oddsmith.tables.files import ReadOptions, open_table, write_batches
     from oddsmith.tables.wording import count
 
-    scorer = Scorer(read_model(model))
+    scorer = Scorer(read_model(model), level if interval else None)
     reader = open_table(data, ReadOptions(**reading))
     found: Counter[str] = Counter()
     unscored = 0

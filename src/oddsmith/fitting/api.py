@@ -27,6 +27,7 @@ def fit(
     sampling_weights: str | None = None,
     trials: str | None = None,
     cluster: str | None = None,
+    covariance: str | None = None,
     missing: str = "drop",
     **reading: Any,
 ) -> Fit:
@@ -62,6 +63,9 @@ def fit(
     cluster : str, optional
         A column whose equal values mark related rows, such as one patient's. Errors allow for it,
         and folds and resamples keep each cluster whole.
+    covariance : {"model", "HC0", "HC1", "HC2", "HC3"}, optional
+        The kind of standard error. Default: the model's, or a sandwich with `cluster` or
+        `sampling_weights`. "HC3" is the safest for few rows or few clusters.
     missing : {"drop", "impute", "error"}
         "impute" gives a number its median and an indicator, and a category one more level.
     **reading
@@ -80,7 +84,8 @@ def fit(
     columns = {"weights": weights, "sampling_weights": sampling_weights}
     _check_kinds(formula, reference, order, columns | {"trials": trials, "cluster": cluster})
     parse(formula)  # a slip in the formula should not wait for a large file
-    settings = Settings.of(method, C, l1_ratio, cv)
+    is_dependent = cluster is not None or sampling_weights is not None
+    settings = Settings.of(method, C, l1_ratio, cv, covariance, is_dependent)
     options = ReadOptions(**reading)
     roles = Roles(
         event=event,

@@ -14,9 +14,11 @@ from oddsmith.errors import OddsmithError, SeparationError
 from oddsmith.fitting.separation import Diagnosis, diagnose
 from oddsmith.fitting.settings import Settings
 from oddsmith.fitting.tuning import choose_C
+from oddsmith.fitting.uncertainty import settle_uncertainty
 from oddsmith.inference.engine import Setup
+from oddsmith.inference.goodness import statistics, tallies
 from oddsmith.inference.sample import Sample
-from oddsmith.model.state import Estimates, Method, ModelState, Penalisation, Statistics
+from oddsmith.model.state import Errors, Estimates, Method, ModelState, Penalisation
 from oddsmith.solve import Options, Penalty, Problem, Solution, Status
 from oddsmith.sources import Block, MemorySource
 from oddsmith.tables.learning import mark_empty_cells
@@ -37,7 +39,13 @@ class _NotConvergedError(OddsmithError):
 
 def estimate(formula: str, training: Training, settings: Settings) -> Sample:
     _check_model(training, settings)
-    job = _Job(formula, training, settings)
+    sample = _estimate(_Job(formula, training, settings))
+    settle_uncertainty(sample)
+    return sample
+
+
+def _estimate(job: "_Job") -> Sample:
+    training, settings = job.training, job.settings
     if settings.method == "auto":
         return job.automatic()
     if settings.method not in ("ml", "firth"):
@@ -70,10 +78,6 @@ def at_observed_rate(firth: Solution, problem: Problem, block: Block, options: O
     refit = solve.solve(problem.on(MemorySource(bare)), options=options, guess=firth.intercepts)
     status = refit.status if firth.status is Status.CONVERGED else firth.status
     return replace(firth, intercepts=refit.intercepts, loss=refit.loss, status=status)
-
-
-def _amended(sample: Sample, **changes: Any) -> Sample:
-    return replace(sample, state=msgspec.structs.replace(sample.state, **changes))
 
 
 def _no_maximum(cause: str) -> str:
@@ -133,7 +137,7 @@ class _Job:
                 return self.likelihood_or_remedy()
             except _NotConvergedError:
                 because = "the fit without a penalty did not converge"
-        return _amended(self.penalised("ridge"), reason=f"Ridge is used because {because}.")
+        return self.penalised("ridge").amend(reason=f"Ridge is used because {because}.")
 
     def likelihood_or_remedy(self) -> Sample:
         solution = self.maximum_likelihood()
@@ -147,7 +151,7 @@ class _Job:
             refitted = ", with the intercept refitted to the observed rate"
             remedy += refitted * self.training.encoding.intercept + "."
         reason = f"{_no_maximum(cause)} {remedy}"
-        return _amended(sample, reason=reason, warnings=warnings)
+        return sample.amend(reason=reason, warnings=warnings)
 
     def maximum_likelihood(self) -> Solution:
         solution = solve.solve(self.setup.problem, options=self.exact)
@@ -180,9 +184,9 @@ class _Job:
         encoding = msgspec.structs.replace(self.training.encoding, every_level=True)
         setup = Setup(encoding, self.training.response, self.values)
         C, l1_ratio, scales = self.settings.C, self.settings.l1_ratio, setup.scales()
-        penalty, folds = Penalty(l1_ratio=l1_ratio, scale=scales), None
+        penalty, folds, tried = Penalty(l1_ratio=l1_ratio, scale=scales), None, None
         if C is None:
-            C, folds = choose_C(
+            C, folds, tried = choose_C(
                 setup.problem, setup.block, penalty, self.settings.folds, self.training.clusters
             )
         solution = _converged(solve.solve(setup.problem, penalty.at(C), Options(max_iter=MAX_ITER)))
@@ -190,11 +194,8 @@ class _Job:
         if l1_ratio == 1 and encoding.intercept:
             estimates = _median_centred(estimates, encoding, setup.outcome.family == "ordinal")
         state = self._state(method, encoding, estimates, solution.loss, setup)
-        return _amended(
-            Sample(state, self.training, setup, solution, solution),
-            penalty=Penalisation(C, l1_ratio, folds, setup.in_model_order(scales)),
-            statistics=msgspec.structs.replace(state.statistics, n_parameters=None),
-        )
+        chosen = Penalisation(C, l1_ratio, folds, setup.in_model_order(scales), tried)
+        return Sample(state, self.training, setup, solution, solution).amend(penalty=chosen)
 
     def _state(
         self, method: Method, encoding: Encoding, estimates: Estimates, loss: float, setup: Setup
@@ -205,21 +206,23 @@ class _Job:
                 "No coefficient for what is constant, or repeats earlier terms (aliased): "
                 f"{quoted(aliased, most=20)}."
             )
-        statistics = Statistics(
-            n_rows=training.n_rows,
-            n_observations=float(training.n_observations),
-            class_counts=tuple(setup.problem.totals.tolist()),
-            log_likelihood=training.response.log_arrangements - float(loss),
-            n_parameters=estimates.parameters.size - len(aliased) * len(estimates.coefficients),
-        )
+        is_penalised = estimates.covariance is None
+        kind = "model" if is_penalised else self.settings.covariance
+        roles, clusters = training.roles, training.clusters
+        n_clusters = 0 if clusters is None else int(clusters.max()) + 1
         return ModelState(
             formula=self.formula,
             method=method,
             notes=tuple(notes),
             outcome=training.response.outcome,
-            statistics=statistics,
+            statistics=statistics(
+                training, setup, float(loss), None if is_penalised else estimates.n_free
+            ),
             encoding=encoding,
             estimates=estimates,
+            weights=roles.weights,
+            errors=Errors(kind, roles.cluster, n_clusters, roles.sampling_weights),
+            tallies=tallies(training, setup),
         )
 
 

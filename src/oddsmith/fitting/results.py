@@ -8,10 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from oddsmith.errors import OddsmithError
-from oddsmith.inference.layouts import Summary
-from oddsmith.inference.summary import summarise
-from oddsmith.inference.wald import wald_table
+from oddsmith.fitting.assessing import AssessedFit, AssessedModel
 from oddsmith.model.feeding import plain_row, score_batches
 from oddsmith.model.scoring import Scorer
 from oddsmith.model.state import ModelState
@@ -23,7 +20,7 @@ if TYPE_CHECKING:
     from oddsmith.inference.sample import Sample
 
 
-class Model:
+class Model(AssessedModel):
     """A fitted model, as `load` returns it. It holds no training rows."""
 
     def __init__(self, state: ModelState) -> None:
@@ -70,12 +67,12 @@ class Model:
 
     @property
     def aic(self) -> float | None:
-        """Akaike's criterion; None for a penalised model."""
+        """Akaike's criterion; None under a penalty or survey weights."""
         return self.state.statistics.aic
 
     @property
     def bic(self) -> float | None:
-        """Schwarz's criterion; None for a penalised model."""
+        """Schwarz's criterion; None under a penalty or survey weights."""
         return self.state.statistics.bic
 
     @property
@@ -84,42 +81,23 @@ class Model:
         state = self.state
         return [*state.warnings, *filter(None, [state.reason]), *state.notes]
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """What was modelled, what to watch for, and the odds ratios with intervals at `level`.
-
-        The result prints as text, shows as a table in a notebook, and has `to_markdown()`,
-        `to_latex()` and `to_html()`.
-        """
-        return summarise(self.state, level)
-
-    def coefficients(self, interval: str = "auto", level: float = 0.95) -> Any:
-        """The coefficients on the log-odds scale, in the units of the data.
-
-        Parameters
-        ----------
-        interval : {"auto", "wald"}
-            The kind of interval and test.
-        level : float
-            The intervals' confidence.
-
-        Returns
-        -------
-        table
-            `term`, `estimate`, `std_error`, `statistic`, `p_value`, `conf_low` and `conf_high`,
-            after `outcome` if the model is multinomial. An aliased term is null throughout, and a
-            penalised model has estimates only.
-        """
-        if interval not in ("auto", "wald"):
-            raise OddsmithError(f'`interval` takes "auto" or "wald", not {interval!r}.')
-        return self._native(wald_table(self.state, level))
-
-    def predict(self, data: Any, *, keep: str | Sequence[str] = (), **reading: Any) -> Any:
+    def predict(
+        self,
+        data: Any,
+        *,
+        interval: bool = False,
+        level: float = 0.95,
+        keep: str | Sequence[str] = (),
+        **reading: Any,
+    ) -> Any:
         """Score new rows. Columns are matched by name, and read by the model's types.
 
         Parameters
         ----------
         data : table, path, glob, list of paths, or dict
             A dict of single values is one row; a list of such dicts is several.
+        interval : bool
+            Add `conf_low` and `conf_high` for each probability, at the confidence `level`.
         keep : str or list of str
             Columns to copy into the result.
         **reading
@@ -133,11 +111,12 @@ class Model:
             `problem`. A row that cannot be scored has nulls, and `problem` says why. It also
             reports rows that were scored in spite of an unseen level or a far-off value.
         """
+        scorer = Scorer(self.state, level) if interval else self._scorer
         is_bare = isinstance(data, Mapping) and not (keep or reading)
         if is_bare and (row := plain_row(self.state.encoding, data)):
-            return self._scorer.score(row, 1).table
+            return scorer.score(row, 1).table
         reader = open_table(data, ReadOptions(**reading))
-        batches = score_batches(self._scorer, reader, [keep] if isinstance(keep, str) else keep)
+        batches = score_batches(scorer, reader, [keep] if isinstance(keep, str) else keep)
         table = pl.concat(scores.table for scores in batches)
         return table if isinstance(reader, SparseReader) else reader.to_native(table, by_row=True)
 
@@ -156,14 +135,11 @@ class Model:
     def _scorer(self) -> Scorer:
         return Scorer(self.state)
 
-    def _native(self, table: pl.DataFrame) -> Any:
-        return table
-
     def _sources(self) -> tuple[Path, ...]:
         return ()
 
 
-class Fit(Model):
+class Fit(AssessedFit, Model):
     """A model with its encoded training rows, as `fit` returns it.
 
     Its tables come in the library that the data came in. A pickle of it holds only the `Model`.
@@ -178,8 +154,9 @@ class Fit(Model):
     def __reduce__(self) -> tuple[type[Model], tuple[ModelState]]:
         return Model, (self.state,)
 
-    def _native(self, table: pl.DataFrame) -> Any:
-        return table if isinstance(self._reader, SparseReader) else self._reader.to_native(table)
+    def _native(self, table: pl.DataFrame, by_row: bool = False) -> Any:
+        reader = self._reader
+        return table if isinstance(reader, SparseReader) else reader.to_native(table, by_row=by_row)
 
     def _sources(self) -> tuple[Path, ...]:
         return self._reader.paths

@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Literal, TypeVar, get_args
 
 from oddsmith.errors import OddsmithError
-from oddsmith.model.state import Method
+from oddsmith.model.state import Covariance, Method
 from oddsmith.tables.wording import quoted
 
 Option = TypeVar("Option", bound=str)
@@ -19,7 +19,7 @@ _L1_RATIOS: dict[str, float] = {"ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
 
 def one_of(name: str, given: str, options: Sequence[Option]) -> Option:
     for option in options:
-        if str(given).lower().replace("_", "-") == option:
+        if str(given).lower().replace("_", "-") == option.lower():
             return option
     raise OddsmithError(f"`{name}` cannot be {given!r}. The choices are {quoted(options)}.")
 
@@ -32,10 +32,22 @@ class Settings:
     C: float | None
     l1_ratio: float
     folds: int
+    covariance: Covariance
 
     @classmethod
-    def of(cls, method: str, C: float | None, l1_ratio: float | None, cv: int | None) -> "Settings":
-        """Under "auto", a `C` or an `l1_ratio` asks for the penalty that it belongs to."""
+    def of(
+        cls,
+        method: str,
+        C: float | None,
+        l1_ratio: float | None,
+        cv: int | None,
+        covariance: str | None,
+        is_dependent: bool,
+    ) -> "Settings":
+        """Under "auto", a `C` or an `l1_ratio` asks for the penalty that it belongs to.
+
+        `is_dependent` says that there are clusters or survey weights.
+        """
         chosen = one_of("method", method, _CHOICES)
         _check_ranges(C, l1_ratio, cv)
         if chosen in ("ml", "firth") and (C, l1_ratio, cv) != (None, None, None):
@@ -44,6 +56,11 @@ class Settings:
             )
         if chosen == "auto" and (C, l1_ratio) != (None, None):
             chosen = "ridge" if not l1_ratio else "lasso" if l1_ratio == 1 else "elastic-net"
+        if covariance is not None and chosen in _L1_RATIOS:
+            raise OddsmithError(
+                f"A {chosen} fit has no standard errors, so it takes no `covariance`. "
+                'For errors, use method="ml" or "firth".'
+            )
         usual = _L1_RATIOS.get(chosen, 0.0)
         if chosen != "elastic-net" and l1_ratio not in (None, usual):
             raise OddsmithError(
@@ -54,7 +71,20 @@ class Settings:
             C=None if C is None else float(C),
             l1_ratio=usual if l1_ratio is None else float(l1_ratio),
             folds=FOLDS if cv is None else int(cv),
+            covariance=_covariance(covariance, is_dependent),
         )
+
+
+def _covariance(given: str | None, is_dependent: bool) -> Covariance:
+    if given is None:
+        return "HC0" if is_dependent else "model"
+    chosen: Covariance = one_of("covariance", given, get_args(Covariance))
+    if chosen == "model" and is_dependent:
+        raise OddsmithError(
+            "The model's own errors are wrong for clusters and for survey weights. Leave out "
+            '`covariance`, or choose from "HC0" to "HC3".'
+        )
+    return chosen
 
 
 def _check_ranges(C: float | None, l1_ratio: float | None, cv: int | None) -> None:

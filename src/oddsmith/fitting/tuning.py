@@ -7,6 +7,7 @@ import numpy as np
 
 from oddsmith import solve
 from oddsmith.arrays import Array, Floats
+from oddsmith.progress import Show, patient_bar
 from oddsmith.solve import Penalty, Problem
 from oddsmith.solve.paths import Fold
 from oddsmith.sources import Block, MemorySource
@@ -18,10 +19,10 @@ _NEGLIGIBLE = 1e-7
 
 def choose_C(
     problem: Problem, block: Block, penalty: Penalty, n_folds: int, groups: Array | None = None
-) -> tuple[float, int]:
-    """The best `C`, and the number of folds that there were rows for. `block` is the problem's.
+) -> tuple[float, int, Floats]:
+    """The best `C`, the number of folds that there were rows for, and `Penalisation.tried`.
 
-    Rows with the same number in `groups` share a fold.
+    `block` is the problem's. Rows with the same number in `groups` share a fold.
     """
     strongest = solve.default_Cs(problem, penalty, 1)[0]
     n_steps = math.ceil(_STEPS_A_DECADE * math.log10(max(_WEAKEST / strongest, 1e4)))
@@ -35,14 +36,25 @@ def choose_C(
         folds = solve.stratified_folds(block.outcome, n_folds)
 
     # Weak penalties cost the most, so the path is walked only a decade beyond its best point.
-    first = _scout(problem, path, folds[0])
-    losses = np.vstack([first, _losses(problem, path[: len(first)], folds[1:])])
-    while (best := solve.best_penalty(-losses)) >= losses.shape[1] - 2:
-        done = losses.shape[1]
-        if done == len(path) or _is_level(losses):
-            break
-        losses = np.hstack([losses, _losses(problem, path[done : done + _STEPS_A_DECADE], folds)])
-    return float(path[best].C), len(folds)
+    with patient_bar("Cross-validating") as show:
+        first = _scout(problem, path, folds[0], lambda share: show(share / len(folds)))
+        rest = _losses(
+            problem,
+            path[: len(first)],
+            folds[1:],
+            lambda share: show(0.95 * (1 + share * (len(folds) - 1)) / len(folds)),
+        )
+        losses = np.vstack([first, rest])
+        while (best := solve.best_penalty(-losses)) >= losses.shape[1] - 2:
+            done = losses.shape[1]
+            if done == len(path) or _is_level(losses):
+                break
+            further = path[done : done + _STEPS_A_DECADE]
+            losses = np.hstack([losses, _losses(problem, further, folds, lambda _: show(0.95))])
+    scored = losses[~np.isnan(losses).all(axis=1)]
+    error = scored.std(axis=0) / math.sqrt(max(len(scored) - 1, 1))
+    tried = np.array([[step.C for step in path[: len(error)]], scored.mean(axis=0), error])
+    return float(path[best].C), len(folds), tried[:, np.isfinite(tried).all(axis=0)]
 
 
 def grouped_folds(outcome: Array, groups: Array, n_folds: int) -> list[Fold]:
@@ -68,21 +80,23 @@ def _share_out_repeats(block: Block, n_folds: int) -> tuple[Block, list[Fold]]:
     return split, [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
 
 
-def _scout(problem: Problem, path: Sequence[Penalty], fold: Fold) -> Floats:
+def _scout(problem: Problem, path: Sequence[Penalty], fold: Fold, show: Show) -> Floats:
     """One fold's losses, until a decade has brought no gain."""
     losses: list[float] = []
     for held_out in solve.cross_validate(problem, path, [fold]):
         losses.append(held_out.loss)
+        show(len(losses) / len(path))
         earlier, recent = losses[:-_STEPS_A_DECADE], losses[-_STEPS_A_DECADE:]
         if earlier and not min(recent) < min(earlier) * (1 - _NEGLIGIBLE):
             break
     return np.array(losses or [np.nan] * _STEPS_A_DECADE)
 
 
-def _losses(problem: Problem, path: Sequence[Penalty], folds: Sequence[Fold]) -> Floats:
+def _losses(problem: Problem, path: Sequence[Penalty], folds: Sequence[Fold], show: Show) -> Floats:
     losses = np.full((len(folds), len(path)), np.nan)
     for held_out in solve.cross_validate(problem, path, folds):
         losses[held_out.fold, held_out.penalty] = held_out.loss
+        show((held_out.fold * len(path) + held_out.penalty + 1) / losses.size)
     return losses
 
 

@@ -1,5 +1,6 @@
 """Encoded rows as the solver's problem, and its solution as a model's estimates."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,32 +16,42 @@ from oddsmith.tables.terms import Encoding, Matrix
 from oddsmith.tables.training import Response
 
 
+def design_parts(encoding: Encoding, values: Sequence[Any]) -> list[Array | Codes]:
+    return [
+        part.values if part.codes is None else Codes(part.codes, len(positions), part.values)
+        for part, positions in zip(encoding.parts(values), encoding.part_positions, strict=True)
+    ]
+
+
+def design_of(encoding: Encoding, values: Sequence[Any], n_rows: int) -> Design:
+    parts = design_parts(encoding, values)
+    if parts and isinstance(encoding.factors[0], Matrix):
+        return as_design(parts[0])
+    return table_design(parts, n_rows)
+
+
 class Setup:
     """A problem whose columns come part by part. Column j is the model's `positions[j]`."""
 
     def __init__(self, encoding: Encoding, response: Response, values: list[Any]) -> None:
         self.encoding, self.outcome, rows = encoding, response.outcome, response.rows
         self.values = values
-        self._parts = list(zip(encoding.parts(values), encoding.part_positions, strict=True))
         self.positions = np.concatenate([np.empty(0, int), *encoding.part_positions])
         offset = encoding.offset(rows.columns)
-        self.block = Block(self._design(rows.n), response.classes, rows.weight, offset)
-        self.problem = Problem(MemorySource(self.block), _family(self.outcome), encoding.intercept)
-
-    def _design(self, n_rows: int) -> Design:
-        if self._parts and isinstance(self.encoding.factors[0], Matrix):
-            return as_design(self._parts[0][0].values)
-        columns = [
-            part.values if part.codes is None else Codes(part.codes, len(positions), part.values)
-            for part, positions in self._parts
-        ]
-        return table_design(columns, n_rows)
+        self.block = Block(
+            design_of(encoding, values, rows.n), response.classes, rows.weight, offset
+        )
+        self.problem = Problem(
+            MemorySource(self.block), family_of(self.outcome), encoding.intercept
+        )
 
     def scales(self) -> Floats:
         """Each column's standard deviation; for a level, that of the number it multiplies, or 1."""
         scales = _spreads(self.block.design, self.block)
         start = 0
-        for part, positions in self._parts:
+        for part, positions in zip(
+            self.encoding.parts(self.values), self.encoding.part_positions, strict=True
+        ):
             if part.codes is not None:
                 scales[start : start + len(positions)] = 1.0
                 if part.values is not None:
@@ -78,7 +89,7 @@ class Setup:
         )
 
 
-def _family(outcome: Outcome) -> Family:
+def family_of(outcome: Outcome) -> Family:
     if outcome.family == "binary":
         return Binary()
     return (Ordinal if outcome.family == "ordinal" else Multinomial)(len(outcome.levels))

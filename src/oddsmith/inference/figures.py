@@ -9,15 +9,25 @@ def figures(row: Mapping[str, Any]) -> list[str]:
     """The estimate, standard error, odds ratio, its interval and the p-value."""
     if row["estimate"] is None:
         return ["aliased", "", "", "", ""]
-    if row["p_value"] is None:
+    if row["std_error"] is None:
         return [_number(row["estimate"]), "", "", "", ""]
     ratios = ["", ""]
     if (ratio := row["odds_ratio"]) is not None:
-        detail = max(row["odds_high"] - row["odds_low"], abs(ratio - 1) / 2)
-        low, high = (_ratio(row[end], detail) for end in ("odds_low", "odds_high"))
-        ratios = [_ratio(ratio, detail), f"{low} to {high}"]
-    p_value = "<0.001" if row["p_value"] < 0.001 else f"{row['p_value']:.3f}"
+        ratios = ratio_figures(ratio, row["odds_low"], row["odds_high"])
+    p_value = p_value_figure(row["p_value"])
     return [_number(row["estimate"]), _number(row["std_error"]), *ratios, p_value]
+
+
+def ratio_figures(ratio: float, low: float | None, high: float | None) -> list[str]:
+    """An odds ratio, and its interval if it has one."""
+    if low is None or high is None:
+        return [_ratio(ratio, abs(ratio - 1)), ""]
+    detail = max(high - low, abs(ratio - 1) / 2)
+    return [_ratio(ratio, detail), f"{_ratio(low, detail)} to {_ratio(high, detail)}"]
+
+
+def p_value_figure(p: float | None) -> str:
+    return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
 def penalised_figures(row: Mapping[str, Any]) -> list[str]:

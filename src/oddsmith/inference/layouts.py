@@ -29,6 +29,7 @@ class Row(NamedTuple):
     term: str
     group: str
     cells: list[str]
+    indented: bool = False
 
 
 class Section(NamedTuple):
@@ -65,13 +66,13 @@ class Summary:
     def to_text(self, width: int | None = None) -> str:
         """Plain text, at most `width` columns wide. Without it, no line is broken."""
         prose = width and min(width, 100)
-        lines = [self.title, ""]
-        for name, text in self.preamble():
-            lines += _wrap(text, prose, f"{name:<9}")
-        lines += ["", *_text_table(self, width), ""]
-        for footnote in self.footnotes:
-            lines += _wrap(footnote, prose, "")
-        return "\n".join(line.rstrip() for line in lines)
+        blocks = [
+            [printable(self.title)],
+            [line for name, text in self.preamble() for line in _wrap(text, prose, f"{name:<9}")],
+            list(_text_table(self, width)),
+            [line for footnote in self.footnotes for line in _wrap(footnote, prose, "")],
+        ]
+        return "\n\n".join("\n".join(map(str.rstrip, lines)) for lines in blocks if any(lines))
 
     def to_markdown(self) -> str:
         """GitHub-flavoured Markdown."""
@@ -79,13 +80,14 @@ class Summary:
         def escape(text: str) -> str:
             return _MARKDOWN.sub(r"\\\g<0>", printable(text))
 
-        lines = [f"**{self.title}**", ""]
-        lines += [f"- {name}: {escape(text)}" for name, text in self.preamble(repeat=True)]
+        facts = [f"- {name}: {escape(text)}" for name, text in self.preamble(repeat=True)]
         rule = [":--", *["--:"] * (len(self.header) - 1)]
-        rows = [self.header, rule, *self._grid(escape, "**{}**".format)]
+        rows = [list(map(escape, self.header)), rule, *self._grid(escape, "**{}**".format)]
         padded = (row + [""] * (len(rule) - len(row)) for row in rows)
-        lines += ["", *(f"| {' | '.join(row)} |" for row in padded)]
-        return "\n".join([*lines, "", " ".join(map(escape, self.footnotes))])
+        table = "\n".join(f"| {' | '.join(row)} |" for row in padded)
+        footnotes = " ".join(map(escape, self.footnotes))
+        blocks = [f"**{escape(self.title)}**", "\n".join(facts), table, footnotes]
+        return "\n\n".join(filter(None, blocks))
 
     def to_latex(self) -> str:
         """A fragment for the packages booktabs and longtable."""
@@ -97,13 +99,13 @@ class Summary:
 
         n = len(self.header)
         heading = f"\\multicolumn{{{n}}}{{l}}{{{{\\itshape %s}}}}"
-        rows = [list(map(escape, self.header)), *self._grid(escape, heading.__mod__)]
+        rows = [list(map(escape, self.header)), *self._grid(escape, heading.__mod__, r"\quad ")]
         header, *body = (" & ".join(row) + r" \\" for row in rows)
         preamble = [f"{name}: {escape(text)}" for name, text in self.preamble(repeat=True)]
         return "\n".join(
             [
                 r"% Needs \usepackage{booktabs, longtable}",
-                "\\noindent " + " \\\\\n".join([rf"\textbf{{{self.title}}}", *preamble]),
+                "\\noindent " + " \\\\\n".join([rf"\textbf{{{escape(self.title)}}}", *preamble]),
                 rf"\begin{{longtable}}{{l{'r' * (n - 1)}}}",
                 *[r"\toprule", header, r"\midrule", r"\endhead", *body, r"\bottomrule"],
                 r"\end{longtable}",
@@ -125,12 +127,14 @@ class Summary:
             f"<dt>{name}</dt><dd{' class=warning' * (text in self.warnings)}>{escape(text)}</dd>"
             for name, text in self.preamble()
         )
+        facts = f"<dl>{facts}</dl>" if facts else ""
+        header = row(list(map(escape, self.header)), "th")
         body = "".join(map(row, self._grid(escape, "<b>{}</b>".format)))
         footnotes = "".join(f"<p>{escape(text)}</p>" for text in self.footnotes)
         # The two extra classes stop MathJax from reading $ in a name as mathematics.
         return (
             f'<div class="oddsmith tex2jax_ignore mathjax_ignore"><style>{_STYLE}</style>'
-            f"<h4>{self.title}</h4><dl>{facts}</dl><div><table><thead>{row(self.header, 'th')}"
+            f"<h4>{escape(self.title)}</h4>{facts}<div><table><thead>{header}"
             f"</thead><tbody>{body}</tbody></table></div>{footnotes}</div>"
         )
 
@@ -144,14 +148,14 @@ class Summary:
             yield "Note" if repeat or len(self.notes) == 1 else "" if i else "Notes", text
 
     def _grid(
-        self, escape: Callable[[str], str], heading: Callable[[str], str]
+        self, escape: Callable[[str], str], heading: Callable[[str], str], indent: str = "&emsp;"
     ) -> Iterator[list[str]]:
         """The table's cells. A heading is a row of one cell."""
         for section in self.sections:
             if section.heading is not None:
                 yield [heading(escape(section.heading))]
             for row in section.rows:
-                yield list(map(escape, [row.term, *row.cells]))
+                yield [indent * row.indented + escape(row.term), *map(escape, row.cells)]
 
 
 _STYLE = """
@@ -202,23 +206,30 @@ def _line_up(cells: list[str], mark: str) -> list[str]:
 
 
 def _text_table(summary: Summary, width: int | None) -> Iterator[str]:
-    rows = [row for section in summary.sections for row in section.rows]
+    sections = [
+        Section(heading, [row._replace(term=_GAP * row.indented + row.term) for row in members])
+        for heading, members in summary.sections
+    ]
+    rows, first = [row for section in sections for row in section.rows], summary.header[0]
     columns = []
     for j, name in enumerate(summary.header[1:]):
-        cells = [row.cells[j] for row in rows]
-        cells = [name, *_line_up(cells, " to " if name.endswith("CI") else ".")]
-        size = max(map(len, cells))
-        columns.append([cell.rjust(size) for cell in cells])
+        cells = [printable(row.cells[j]) for row in rows]
+        cells = [printable(name), *_line_up(cells, " to " if name.endswith("CI") else ".")]
+        size = max(map(cell_len, cells))
+        columns.append([" " * (size - cell_len(cell)) + cell for cell in cells])
     header, *figures = (_GAP + _GAP.join(cells) for cells in zip(*columns, strict=True))
-    room = _widest(row.term for row in rows)
-    grouped = width is not None and room + len(header) > width
+    room = _widest([first, *(row.term for row in rows)])
+    grouped = width is not None and room + cell_len(header) > width
     if width is not None and grouped:
-        room = min(_widest(map(_short_name, rows)), max(width - len(header), _NARROWEST_TERM))
+        room = min(
+            _widest([first, *map(_short_name, rows)]),
+            max(width - cell_len(header), _NARROWEST_TERM),
+        )
 
-    yield "Term".ljust(room) + header
-    yield "-" * (room + len(header))
+    yield from _text_row(first, header, room)
+    yield "-" * (room + cell_len(header))
     numbers = iter(figures)
-    for i, section in enumerate(summary.sections):
+    for i, section in enumerate(sections):
         if section.heading is not None:
             yield from [""] * (i > 0) + _wrap(section.heading, width, "")
         for group, members in itertools.groupby(section.rows, lambda row: row.group):
@@ -229,7 +240,7 @@ def _text_table(summary: Summary, width: int | None) -> Iterator[str]:
 
 
 def _widest(names: Iterable[str]) -> int:
-    return max(cell_len(printable(name)) for name in ["Term", *names])
+    return max(cell_len(printable(name)) for name in names)
 
 
 def _short_name(row: Row) -> str:

@@ -1,6 +1,7 @@
 """What a summary says. `layouts` sets it out for a terminal, a notebook, Markdown or LaTeX."""
 
 import itertools
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,10 @@ import polars as pl
 from oddsmith.inference.figures import figures, penalised_figures
 from oddsmith.inference.layouts import Row, Section, Summary
 from oddsmith.inference.ratios import ratio_table
-from oddsmith.inference.wald import table_order
+from oddsmith.inference.wald import is_profiled, table_order
 from oddsmith.model.state import ModelState
-from oddsmith.tables.terms import Basis, Categorical, Numeric
+from oddsmith.tables.expressions import names_in
+from oddsmith.tables.terms import Basis, Categorical, Encoding, Matrix, Numeric
 from oddsmith.tables.wording import count, listing
 
 _MOST_ROWS = 500  # a longer table is cut to its strongest rows
@@ -35,29 +37,47 @@ def summarise(state: ModelState, level: float) -> Summary:
         header = ["Term", "Estimate", "Odds ratio"]
     return Summary(
         title=_TITLES[state.outcome.family],
-        facts=[("Formula", " ".join(state.formula.split())), *_outcome(state), *_method(state)],
+        facts=facts(state),
         warnings=list(state.warnings),
         notes=list(state.notes),
         header=header,
         sections=_sections(state, table),
-        footnotes=[*cut, *rescaled, *_how_to_read(state), _goodness(state)],
+        footnotes=[
+            *cut,
+            *rescaled,
+            *_references(state),
+            *how_to_read(state, level),
+            _goodness(state),
+        ],
     )
+
+
+def facts(state: ModelState) -> list[tuple[str, str]]:
+    errors = [("Errors", words)] if (words := state.errors.words) else []
+    return [
+        ("Formula", " ".join(state.formula.split())),
+        *_outcome(state),
+        *_method(state),
+        *errors,
+    ]
 
 
 def _outcome(state: ModelState) -> list[tuple[str, str]]:
     outcome, statistics = state.outcome, state.statistics
     counts, total = statistics.class_counts, sum(statistics.class_counts)
     size = count(statistics.n_rows, "row")
-    if total != statistics.n_rows:
+    if state.errors.survey and not outcome.trials:
+        size += ", weighted"
+    elif total != statistics.n_rows:
         unit = "trials" if outcome.trials else "weighted observations"
-        size = f"{_amount(total)} {unit} in {size}"
+        size = f"{amount(total)} {unit} in {size}"
     if outcome.family == "binary":
         event = f"{outcome.label} = {outcome.names[1]} (against {outcome.names[0]})"
         if outcome.trials:
             event = f"{outcome.label} out of {outcome.trials}"
-        share = f"{_amount(counts[1])} ({100 * counts[1] / total:.3g}%)"
+        share = f"{amount(counts[1])} ({100 * counts[1] / total:.3g}%)"
         return [("Event", event), ("Data", f"{size}; the event in {share}")]
-    classes = [f"{name} ({_amount(n)})" for name, n in zip(outcome.names, counts, strict=True)]
+    classes = [f"{name} ({amount(n)})" for name, n in zip(outcome.names, counts, strict=True)]
     if outcome.family == "ordinal":
         shown = classes if len(classes) <= 20 else [*classes[:10], "...", *classes[-10:]]
         return [("Outcome", f"{outcome.label}: {' < '.join(shown)}"), ("Data", size)]
@@ -66,7 +86,7 @@ def _outcome(state: ModelState) -> list[tuple[str, str]]:
     return [("Outcome", described), ("Data", size)]
 
 
-def _amount(n: float) -> str:
+def amount(n: float) -> str:
     return f"{n:,.0f}" if n % 1 == 0 or n > 1000 else f"{n:.4g}"
 
 
@@ -151,10 +171,7 @@ def _sections(state: ModelState, table: pl.DataFrame) -> list[Section]:
     def heading(row: dict[str, Any]) -> str | None:
         if outcome.family != "multinomial":
             return "Cut points" if outcome.family == "ordinal" and row["is_intercept"] else None
-        k = outcome.levels.index(row["outcome"])
-        against = outcome.names[outcome.reference]
-        role = "the reference" if k == outcome.reference else f"against {against}"
-        return f"{outcome.label} = {outcome.names[k]} ({role})"
+        return class_heading(state, row["outcome"])
 
     return [
         Section(title, [_row(row, state) for row in rows])
@@ -162,21 +179,53 @@ def _sections(state: ModelState, table: pl.DataFrame) -> list[Section]:
     ]
 
 
+def class_heading(state: ModelState, level: Any) -> str:
+    outcome = state.outcome
+    k, against = outcome.levels.index(level), outcome.names[outcome.reference]
+    role = "the reference" if k == outcome.reference else f"against {against}"
+    return f"{outcome.label} = {outcome.names[k]} ({role})"
+
+
 def _row(row: dict[str, Any], state: ModelState) -> Row:
     cells = figures(row) if state.penalty is None else penalised_figures(row)
     return Row(row["term"] + " *" * (row["step"] != 1), row["group"], cells)
 
 
-def _how_to_read(state: ModelState) -> list[str]:
-    encoding, said = state.encoding, []
+def _references(state: ModelState) -> list[str]:
+    encoding = state.encoding
     contrasted = dict.fromkeys(f for term in encoding.terms for f in term.contrasts)
     references = [
         factor.names[factor.reference]
         for factor in (encoding.factors[f] for f in contrasted)
         if isinstance(factor, Categorical)
     ]
-    if references:
-        said.append(f"Reference levels: {listing(references, most=40)}.")
+    return [f"Reference levels: {listing(references, most=40)}."] if references else []
+
+
+def _entangled(encoding: Encoding) -> list[str]:
+    """The columns in several factors, so that one factor cannot move while the others stay."""
+    uses = Counter(
+        name
+        for factor in encoding.factors
+        if not isinstance(factor, Matrix) and getattr(factor.expression, "op", "") != "missing"
+        for name in names_in(factor.expression)
+    )
+    return [name for name, n in uses.items() if n > 1]
+
+
+def _intervals(state: ModelState, level: float) -> list[str]:
+    is_firth = state.method == "firth"
+    if is_profiled(state, level):
+        likelihood = "penalised likelihood" if is_firth else "likelihood"
+        return [f"Intervals and p-values are from the profile of the {likelihood}."]
+    if not is_firth:
+        return []
+    way_out = ' interval="profile" is better.' * (not state.errors.is_robust)
+    return [f"Intervals and p-values are Wald's, which are rough for terms that separate.{way_out}"]
+
+
+def how_to_read(state: ModelState, level: float) -> list[str]:
+    encoding, said = state.encoding, _intervals(state, level)
     if state.outcome.family == "ordinal":
         said.append(f"An odds ratio above 1 makes a higher {state.outcome.label} more likely.")
     if any(len(term.factors) > 1 for term in encoding.terms):
@@ -185,7 +234,15 @@ def _how_to_read(state: ModelState) -> list[str]:
             "0 or at their reference level; the interaction's ratio multiplies it."
         )
     if any(isinstance(factor, Basis) for factor in encoding.factors):
-        said.append("A spline's or polynomial's columns act together, and have no odds ratios.")
+        said.append(
+            "A spline's or polynomial's columns act together, and have no odds ratios. "
+            "contrast() gives one between any two values."
+        )
+    if entangled := _entangled(encoding):
+        said.append(
+            f"Several terms move together with {listing(entangled)}, so their odds ratios cannot "
+            "be read alone. contrast() combines them."
+        )
     if state.penalty is not None:
         said.append("A penalty shrinks the estimates, so they have no standard errors or p-values.")
     return said
@@ -193,6 +250,7 @@ def _how_to_read(state: ModelState) -> list[str]:
 
 def _goodness(state: ModelState) -> str:
     statistics = state.statistics
-    figures = {"Log-likelihood": statistics.log_likelihood, "AIC": statistics.aic}
-    figures["BIC"] = statistics.bic
-    return ", ".join(f"{name} {x:z,.2f}" for name, x in figures.items() if x is not None) + "."
+    kind = "Weighted log-likelihood" if state.errors.survey else "Log-likelihood"
+    figures = {kind: statistics.log_likelihood, "AIC": statistics.aic, "BIC": statistics.bic}
+    said = [f"{name} {x:z,.2f}" for name, x in figures.items() if x is not None]
+    return ", ".join([*said, f"McFadden's R2 {statistics.mcfadden_r2:z.3f}."])

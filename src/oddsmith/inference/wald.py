@@ -1,14 +1,14 @@
-"""The table of coefficients, with Wald's tests and intervals."""
+"""The table of coefficients, with Wald's tests and intervals or a profile's."""
 
 import itertools
 import math
-from statistics import NormalDist
 
 import numpy as np
 import polars as pl
 
-from oddsmith.errors import OddsmithError
-from oddsmith.model.state import ModelState
+from oddsmith.arrays import Floats
+from oddsmith.model.intervals import critical_value
+from oddsmith.model.state import ModelState, Profile
 
 
 def intercept_names(state: ModelState) -> list[str]:
@@ -24,29 +24,43 @@ def table_order(state: ModelState) -> np.ndarray:
     return np.roll(order, -state.estimates.intercepts.size) if is_ordinal else order
 
 
-def wald_table(state: ModelState, level: float) -> pl.DataFrame:
-    """One row a parameter. What is aliased, or not defined under a penalty, is null."""
-    if not 0 < level < 1:
-        raise OddsmithError(f"`level` must lie between 0 and 1, as 0.95 does, not {level!r}.")
-    estimates = state.estimates
-    estimate, error = estimates.parameters.copy(), np.sqrt(estimates.variances)
-    aliased = [estimates.intercepts.shape[1] + column for column in estimates.aliased]
-    estimate[:, aliased] = error[:, aliased] = np.nan
-    estimate, error = estimate.ravel(), error.ravel()
+def is_profiled(state: ModelState, level: float) -> bool:
+    return state.profile is not None and state.profile.level == level
+
+
+def wald_columns(
+    estimate: Floats, error: Floats, level: float, profile: Profile | None = None
+) -> list[pl.Series]:
+    """The usual six columns, null for NaN. A profile's tests and intervals replace Wald's."""
+    margin = critical_value(level) * error
     with np.errstate(all="ignore"):
-        statistic = estimate / error
-    margin = NormalDist().inv_cdf((1 + level) / 2) * error
+        statistic, low, high = estimate / error, estimate - margin, estimate + margin
+    if profile is not None:
+        statistic, low, high = profile.statistic, profile.low, profile.high
     numbers = {
         "estimate": estimate,
         "std_error": error,
         "statistic": statistic,
         "p_value": np.array([math.erfc(z) for z in (np.abs(statistic) / math.sqrt(2)).tolist()]),
-        "conf_low": estimate - margin,
-        "conf_high": estimate + margin,
+        "conf_low": low,
+        "conf_high": high,
     }
+    return [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
+
+
+def wald_table(state: ModelState, level: float) -> pl.DataFrame:
+    """One row a parameter, by the state's profile if it has one at this level.
+
+    What is aliased, or not defined under a penalty, is null.
+    """
+    estimates = state.estimates
+    estimate, error = estimates.parameters.copy(), np.sqrt(estimates.variances)
+    aliased = [estimates.intercepts.shape[1] + column for column in estimates.aliased]
+    estimate[:, aliased] = error[:, aliased] = np.nan
+    profile = state.profile if is_profiled(state, level) else None
     names = intercept_names(state) + state.encoding.column_names
     columns = [pl.Series("term", names * len(estimates.coefficients), dtype=pl.String)]
-    columns += [pl.Series(name, values, nan_to_null=True) for name, values in numbers.items()]
+    columns += wald_columns(estimate.ravel(), error.ravel(), level, profile)
     if state.outcome.family == "multinomial":
         levels = pl.Series("outcome", state.outcome.levels)
         columns.insert(0, levels.gather(np.repeat(state.modelled, len(names))))

@@ -12,6 +12,7 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.model.findings import Finding, Inspector, describe
+from oddsmith.model.intervals import critical_value, probability_bounds
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Columns
 from oddsmith.tables.terms import Part
@@ -31,8 +32,12 @@ def _sigmoid(z: Floats) -> Floats:
 class Scorer:
     """A model, prepared for scoring. All that does not depend on the rows is done here, once."""
 
-    def __init__(self, state: ModelState) -> None:
+    def __init__(self, state: ModelState, level: float | None = None) -> None:
+        """With a `level`, each probability gets a confidence interval."""
         self.state = state
+        if level is not None:
+            state.need_errors("intervals")
+        self._z = None if level is None else critical_value(level)
         self.inspector = Inspector(state.encoding, unseen_adds_nothing=state.penalty is not None)
         self._predictions = pl.Series(
             "prediction", state.outcome.names if state.outcome.pooled else state.outcome.levels
@@ -48,7 +53,17 @@ class Scorer:
                 predictors += offset
             findings = self.inspector.inspect(columns, values, predictors, unreadable)
             probabilities = self.probabilities(predictors)
-        return Scores(self._table(probabilities, findings), findings)
+            bounds = []
+            if self._z is not None:
+                ends = probability_bounds(self.state, values, predictors, self._z)
+                bounds = list(
+                    map(
+                        pl.Series,
+                        self._bound_names,
+                        ends.swapaxes(0, 1).reshape(2 * ends.shape[1], n),
+                    )
+                )
+        return Scores(self._table(probabilities, bounds, findings), findings)
 
     def linear_predictors(self, parts: Iterator[Part], n: int) -> Floats:
         """The terms' sum, without intercept or offset: a row a predictor, a column a data row."""
@@ -87,13 +102,20 @@ class Scorer:
             return ["probability"]
         return [f"probability[{name}]" for name in self.state.outcome.names]
 
-    def _table(self, probabilities: Floats, findings: Sequence[Finding]) -> pl.DataFrame:
+    @property
+    def _bound_names(self) -> list[str]:
+        suffixes = (name.removeprefix("probability") for name in self._probability_names)
+        return [end + suffix for suffix in suffixes for end in ("conf_low", "conf_high")]
+
+    def _table(
+        self, probabilities: Floats, bounds: list[pl.Series], findings: Sequence[Finding]
+    ) -> pl.DataFrame:
         if self.state.outcome.family == "binary":
             chosen = (probabilities[0] >= self.state.threshold).astype(np.uint32)
         else:
             chosen = probabilities.argmax(axis=0).astype(np.uint32)
         columns: list[Any] = list(map(pl.Series, self._probability_names, probabilities))
-        columns.append(self._predictions.gather(pl.Series(chosen)))
+        columns += [*bounds, self._predictions.gather(pl.Series(chosen))]
         if fatal := [finding.rows for finding in findings if finding.fatal]:
             unscored = np.unique(np.concatenate(fatal))
             columns = [column.scatter(unscored, None) for column in columns]

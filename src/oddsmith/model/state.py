@@ -8,19 +8,60 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.errors import OddsmithError
 from oddsmith.tables.outcomes import Outcome
 from oddsmith.tables.terms import Encoding
 
 Method = Literal["ml", "firth", "ridge", "lasso", "elastic-net"]
+Covariance = Literal["model", "HC0", "HC1", "HC2", "HC3"]
 
 
 class Penalisation(msgspec.Struct, frozen=True, eq=False):
-    """`folds` is set if cross-validation chose `C`. Each column was divided by its scale."""
+    """`folds` is set if cross-validation chose `C`. Each column was divided by its scale.
+
+    `tried` has three rows: each `C` that was tried, its held-out log loss, and that mean's error.
+    """
 
     C: float
     l1_ratio: float
     folds: int | None
     scales: np.ndarray
+    tried: np.ndarray | None = None
+
+
+class Errors(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How standard errors are made. `cluster` and `survey` name columns of the training table."""
+
+    kind: Covariance = "model"
+    cluster: str | None = None
+    n_clusters: int = 0
+    survey: str | None = None
+
+    @property
+    def is_robust(self) -> bool:
+        return self.kind != "model"
+
+    @property
+    def words(self) -> str | None:
+        parts = [
+            f"sandwich ({self.kind})"
+            if self.kind != "HC0" or not (self.cluster or self.survey)
+            else "sandwich"
+        ]
+        parts += [f"clustered by {self.cluster} ({self.n_clusters:,} clusters)"] * bool(
+            self.cluster
+        )
+        parts += [f"with the survey weights {self.survey}"] * bool(self.survey)
+        return ", ".join(parts) if self.is_robust else None
+
+
+class Profile(msgspec.Struct, frozen=True, eq=False):
+    """Profile intervals and the signed roots of likelihood ratios, by parameter. NaN where none."""
+
+    level: float
+    low: np.ndarray
+    high: np.ndarray
+    statistic: np.ndarray
 
 
 class Estimates(msgspec.Struct, frozen=True, eq=False, dict=True):
@@ -47,6 +88,10 @@ class Estimates(msgspec.Struct, frozen=True, eq=False, dict=True):
         return np.hstack([self.intercepts, self.coefficients])
 
     @property
+    def n_free(self) -> int:
+        return self.parameters.size - len(self.aliased) * len(self.coefficients)
+
+    @property
     def variances(self) -> Floats:
         """Shaped as `parameters`; NaN without a covariance."""
         if self.covariance is None:
@@ -54,15 +99,29 @@ class Estimates(msgspec.Struct, frozen=True, eq=False, dict=True):
         diagonal = np.cumsum(np.arange(1, self.parameters.size + 1)) - 1
         return self.covariance[diagonal].reshape(self.parameters.shape)
 
+    @cached_property
+    def covariance_matrix(self) -> Floats:
+        assert self.covariance is not None
+        matrix = np.empty((self.parameters.size, self.parameters.size))
+        lower = np.tri(len(matrix), dtype=bool)
+        matrix[lower] = matrix.T[lower] = self.covariance
+        return matrix
+
 
 class Statistics(msgspec.Struct, frozen=True):
-    """`class_counts` and `n_observations` count weights. Penalised fits have no `n_parameters`."""
+    """`class_counts` and `n_observations` count weights.
+
+    `n_parameters` is None where AIC has no meaning: under a penalty, or survey weights.
+    """
 
     n_rows: int
     n_observations: float
     class_counts: tuple[float, ...]
     log_likelihood: float
     n_parameters: int | None
+    deviance: float
+    null_deviance: float
+    mcfadden_r2: float
 
     @property
     def aic(self) -> float | None:
@@ -79,7 +138,11 @@ class Statistics(msgspec.Struct, frozen=True):
 
 
 class ModelState(msgspec.Struct, frozen=True, eq=False, kw_only=True):
-    """`reason` says why `method="auto"` left maximum likelihood. `warnings` head the summary."""
+    """`reason` says why `method="auto"` left maximum likelihood. `warnings` head the summary.
+
+    `weights` names the column of frequencies. `tallies` counts observations by level and class,
+    under each categorical term's label; a survey's unweighted totals are under "".
+    """
 
     formula: str
     method: Method
@@ -92,6 +155,19 @@ class ModelState(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     encoding: Encoding
     penalty: Penalisation | None = None
     estimates: Estimates
+    weights: str | None = None
+    errors: Errors = Errors()
+    profile: Profile | None = None
+    tallies: dict[str, np.ndarray] = {}
+
+    def need_errors(self, wanted: str) -> None:
+        """Refuse what a penalised model cannot give honestly."""
+        if self.penalty is not None:
+            raise OddsmithError(
+                f"A {self.method} fit has no valid {wanted}, because its penalty biases the "
+                'estimates. Fit with method="ml" or "firth" for those, or judge its predictions '
+                "with validate() or evaluate()."
+            )
 
     @property
     def modelled(self) -> list[int]:

@@ -70,6 +70,8 @@ def read_model(path: str | os.PathLike[str]) -> ModelState:
 
 def _array(_: type, value: Any) -> np.ndarray:
     array = np.array(value)
+    if array.ndim == 1 and array.dtype == object:  # JSON has null for NaN
+        array = np.array([math.nan if x is None else x for x in value])
     if array.dtype.kind not in "if" or not array.ndim:
         raise ValueError("expected an array of numbers")
     return array.astype(np.float64, copy=False)
@@ -109,6 +111,35 @@ def _faults(state: ModelState) -> Iterator[str]:
             yield "the covariance does not match the coefficients"
         if (estimates.variances < 0).any():
             yield "a variance is negative"
+    yield from _inference_faults(state)
+
+
+def _inference_faults(state: ModelState) -> Iterator[str]:
+    encoding, estimates, penalty = state.encoding, state.estimates, state.penalty
+    needed = [estimates.parameters, *state.tallies.values()]
+    needed += [] if estimates.covariance is None else [estimates.covariance]
+    needed += [] if penalty is None else [penalty.scales]
+    for factor in encoding.factors:
+        if isinstance(factor, Basis):
+            needed += msgspec.structs.astuple(factor.pieces)
+    if any(np.isnan(array).any() for array in needed):
+        yield "a number is missing"
+    if (estimates.covariance is None) != (penalty is not None):
+        yield "the covariance does not suit the method"
+    if penalty and penalty.tried is not None and penalty.tried.shape[:-1] != (3,):
+        yield "the record of cross-validation is malformed"
+    if (profile := state.profile) is not None:
+        shapes = {array.shape for array in (profile.low, profile.high, profile.statistic)}
+        if shapes != {(estimates.parameters.size,)} or not 0 < profile.level < 1:
+            yield "the profile intervals do not match the coefficients"
+    n_cells = {"": 1} if state.errors.survey else {}
+    for term in encoding.terms:
+        sizes = [len(factor.levels) for _, factor in encoding.categoricals(term)]
+        if len(sizes) == len(term.factors):
+            n_cells[encoding.label(term)] = math.prod(sizes)
+    expected = {label: (n, len(state.outcome.levels)) for label, n in n_cells.items()}
+    if {label: counts.shape for label, counts in state.tallies.items()} != expected:
+        yield "the counts do not match the terms"
 
 
 def _encoding_faults(encoding: Encoding) -> Iterator[str]:

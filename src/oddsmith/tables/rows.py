@@ -39,7 +39,7 @@ def _codes(series: pl.Series) -> Integers:
     return series.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
 
 
-def take(values: Any, rows: Integers) -> Any:
+def take(values: Any, rows: Integers | slice) -> Any:
     if isinstance(values, Labels):
         return values._replace(codes=values.codes[rows])
     return values[rows]

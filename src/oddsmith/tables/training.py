@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -68,7 +69,8 @@ class Response:
 class Training:
     """Encoded data. `n_rows` counts the table's rows in use, and `n_observations` their weights.
 
-    `clusters` numbers each of the response's rows by its cluster, from 0 and without gaps.
+    `n_read` counts the rows before any was dropped. `clusters` numbers each of the response's rows
+    by its cluster, from 0 and without gaps.
     """
 
     encoding: Encoding
@@ -76,16 +78,29 @@ class Training:
     notes: list[str]
     n_rows: int
     n_observations: float
-    roles: Roles = Roles()
-    clusters: Integers | None = None
+    n_read: int
+    roles: Roles
+    clusters: Integers | None
 
     @property
     def is_survey(self) -> bool:
         return self.roles.sampling_weights is not None
 
+    @cached_property
+    def table_rows(self) -> Integers | None:
+        """With trials, which of the table's rows in use each of the response's rows is part of."""
+        if (source := self.response.rows.source) is None or self.roles.trials is None:
+            return None
+        return np.concatenate([[0], np.cumsum(np.diff(source) > 0)])
 
-def prepare(formula: str, reader: TableReader | SparseReader, roles: Roles) -> Training:
-    """Read what the formula needs, drop what cannot be used, and learn the encoding."""
+
+def prepare(
+    formula: str, reader: TableReader | SparseReader, roles: Roles, only: Integers | None = None
+) -> Training:
+    """Read what the formula needs, drop what cannot be used, and learn the encoding.
+
+    `only` confines it to some of the table's rows.
+    """
     find = find_sparse if isinstance(reader, SparseReader) else reader.find
     syntax = parse(formula, find)
     roles = _resolve(roles, syntax, find)
@@ -97,7 +112,7 @@ def prepare(formula: str, reader: TableReader | SparseReader, roles: Roles) -> T
 
     needed = {*counts, *ids, *columns_of([syntax.outcome, *chosen.expansion.offsets])}
     imputable = frozenset(chosen.rows.columns) - needed
-    rows, zero_notes = _weigh(chosen.rows, roles)
+    rows, zero_notes = _weigh(chosen.rows if only is None else chosen.rows.select(only), roles)
     classes = _class_column(syntax) if roles.trials is None else None
     rows, notes = drop_incomplete(rows, chosen.incomplete, imputable, roles.missing, classes)
     _refuse_infinity(rows)
@@ -117,7 +132,9 @@ def prepare(formula: str, reader: TableReader | SparseReader, roles: Roles) -> T
     )
     notes = [*chosen.notes, *zero_notes, *notes, *_outcome_notes(response.outcome), *learned]
     clusters = None if roles.cluster is None else _clusters(response.rows, roles.cluster)
-    return Training(encoding, response, notes, rows.n, n_observations, roles, clusters)
+    return Training(
+        encoding, response, notes, rows.n, n_observations, chosen.rows.n, roles, clusters
+    )
 
 
 def _clusters(rows: Rows, name: str) -> Integers:
@@ -202,7 +219,7 @@ def _respond(binder: Binder, syntax: Syntax, chosen: Selection, roles: Roles) ->
     if any(given is not None for given in (roles.event, roles.order, reference)):
         raise OddsmithError("With trials the outcome is a count, so it has no event or order.")
     outcome, events = read_successes(syntax.outcome, binder, roles.trials)
-    return _split_trials(outcome, binder.rows, events, binder.rows.columns[roles.trials])
+    return split_trials(outcome, binder.rows, events, binder.rows.columns[roles.trials])
 
 
 def _outcome_notes(outcome: Outcome) -> list[str]:
@@ -216,7 +233,7 @@ def _outcome_notes(outcome: Outcome) -> list[str]:
     ]
 
 
-def _split_trials(outcome: Outcome, rows: Rows, events: Floats, trials: Floats) -> Response:
+def split_trials(outcome: Outcome, rows: Rows, events: Floats, trials: Floats) -> Response:
     from scipy.special import gammaln
 
     repeats = np.ones(rows.n) if rows.weight is None else rows.weight

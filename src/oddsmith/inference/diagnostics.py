@@ -1,0 +1,178 @@
+"""Residuals, leverage and Cook's distance by row, and variance inflation by term."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from scipy.special import xlogy
+
+from oddsmith.arrays import Floats
+from oddsmith.inference.influence import Units, binary_influences, influences
+from oddsmith.inference.sample import Sample
+from oddsmith.inference.scores import probabilities
+from oddsmith.solve.linear import Cholesky
+from oddsmith.solve.solver import working_on
+from oddsmith.sources import Block
+
+_SHOWN = 5
+
+
+class Diagnostics:
+    """Checks of a fit. Each table is worked out when it is first asked for.
+
+    Attributes
+    ----------
+    rows : table
+        `row` (its place in the data, from 0), `probability`, `pearson_residual`,
+        `deviance_residual`, `leverage` and `cooks_distance`.
+    vif : table
+        `term`, `gvif`, `df` and `adjusted`, which is `gvif ** (1 / (2 * df))`.
+    notes : list of str
+        Why a column is null.
+    """
+
+    def __init__(
+        self, sample: Sample, native: Callable[[pl.DataFrame, bool], Any] | None = None
+    ) -> None:
+        self._sample, self._native, self.notes = sample, native, []
+        if sample.state.penalty is not None:
+            self.notes.append("Leverage, Cook's distance and VIF need a fit without a penalty.")
+        elif not sample.state.encoding.intercept:
+            self.notes.append("VIF needs a model with an intercept.")
+
+    @cached_property
+    def rows(self) -> Any:
+        if self._native is None:
+            return self._rows
+        every = pl.DataFrame({"row": np.arange(self._sample.training.n_read)})
+        return self._native(every.join(self._rows, "row", "left", maintain_order="left"), True)
+
+    @cached_property
+    def vif(self) -> Any:
+        return self._vif if self._native is None else self._native(self._vif, False)
+
+    @cached_property
+    def _rows(self) -> pl.DataFrame:
+        sample, source = self._sample, self._sample.training.response.rows.source
+        n = sample.training.n_rows
+        columns = _residuals(sample)
+        columns["leverage"], columns["cooks_distance"] = (
+            _influence(sample) if sample.state.penalty is None else np.full((2, n), np.nan)
+        )
+        place = np.arange(n) if source is None else source[np.diff(source, prepend=-1) > 0]
+        return pl.DataFrame({"row": place.astype(np.int64), **columns}, nan_to_null=True)
+
+    @cached_property
+    def _vif(self) -> pl.DataFrame:
+        encoding = self._sample.state.encoding
+        gvif, df = np.full((2, len(encoding.terms)), np.nan) if self.notes else _gvif(self._sample)
+        table = pl.DataFrame(
+            {
+                "term": pl.Series(list(map(encoding.label, encoding.terms)), dtype=pl.String),
+                "gvif": pl.Series(gvif, nan_to_null=True),
+                "df": pl.Series(df, nan_to_null=True).cast(pl.Int64),
+            }
+        )
+        return table.with_columns(adjusted=pl.col("gvif") ** (0.5 / pl.col("df")))
+
+    def __repr__(self) -> str:
+        size = pl.col("cooks_distance").fill_null(pl.col("deviance_residual").abs())
+        worst = self._rows.top_k(_SHOWN, by=size).sort(size, descending=True)
+        with pl.Config(
+            tbl_hide_dataframe_shape=True,
+            tbl_hide_column_data_types=True,
+            tbl_formatting="NOTHING",
+            tbl_cell_numeric_alignment="RIGHT",
+            tbl_rows=40,
+            tbl_width_chars=120,
+            fmt_str_lengths=60,
+            float_precision=3,
+        ):
+            vif = self._vif.with_columns(pl.col("term").str.replace_all(r"\p{Cc}", "\ufffd"))
+            parts = [f"The rows that stand out most (all are in .rows)\n{worst}"]
+            parts += self.notes or [f"Variance inflation (.vif)\n{vif}"]
+        return "\n\n".join(parts)
+
+
+def diagnostics(sample: Sample) -> Diagnostics:
+    """In Polars, and for the rows that the fit used."""
+    return Diagnostics(sample)
+
+
+def _residuals(sample: Sample) -> dict[str, Floats]:
+    """Beyond two classes a residual has a sign only if the classes have an order."""
+    block, family, fitted = sample.setup.block, sample.state.outcome.family, sample.probabilities()
+    weight, outcome = block.weighted(np.ones(len(fitted))), block.outcome[:, None]
+    if (codes := sample.training.table_rows) is not None:
+        observed = np.zeros((sample.training.n_rows, 2))
+        observed[codes, block.outcome] = weight
+        return _residuals_of_trials(observed, fitted[np.diff(codes, prepend=-1) > 0])
+    classes = np.arange(fitted.shape[1])
+    own = np.take_along_axis(fitted, outcome, axis=1)[:, 0]
+    below, above = (
+        np.einsum("ik,ik->i", fitted, side) for side in (classes < outcome, classes > outcome)
+    )
+    sign = 1.0 if family == "multinomial" else np.where(below < above, -1.0, 1.0)
+    with np.errstate(divide="ignore", over="ignore"):
+        odds = (below + above) / own
+    return {
+        "probability": fitted[:, 1] if family == "binary" else own,
+        "pearson_residual": sign * np.sqrt(weight * odds),
+        "deviance_residual": sign * np.sqrt(2 * weight * np.log1p(odds)),
+    }
+
+
+def _residuals_of_trials(observed: Floats, fitted: Floats) -> dict[str, Floats]:
+    expected = np.maximum(observed.sum(axis=1, keepdims=True) * fitted, 1e-300)
+    sign = np.sign(observed[:, 1] - expected[:, 1])
+    deviance = 2 * xlogy(observed, observed / expected).sum(axis=1)
+    return {
+        "probability": fitted[:, 1],
+        "pearson_residual": sign * np.sqrt(((observed - expected) ** 2 / expected).sum(axis=1)),
+        "deviance_residual": sign * np.sqrt(np.maximum(deviance, 0.0)),
+    }
+
+
+def _influence(sample: Sample) -> Floats:
+    """Leverage and Cook's distance, for leaving out a whole row of the table."""
+    likelihood, codes = sample.likelihood, sample.training.table_rows
+    result = np.empty((2, sample.training.n_rows))
+
+    def fill(block: Block, out: Floats) -> tuple[()]:
+        weight = block.weighted(np.ones(block.design.n_rows))
+        if codes is None and likelihood.problem.family.n_classes == 2:
+            residuals, lengths = binary_influences(likelihood, block, weight, 1.0)
+            out[:] = weight * probabilities(likelihood, block).prod(axis=1), residuals**2
+            out *= lengths
+            return ()
+        for units, scores, leverage in influences(
+            likelihood, block, Units(codes, weight, weight), 1
+        ):
+            out[0, units], out[1, units] = leverage, np.einsum("ij,ij->i", scores, scores)
+        return ()
+
+    with working_on(likelihood.problem):
+        if codes is None:
+            likelihood.problem.source.sum(lambda block: fill(block, result[:, block.place]))
+        else:
+            fill(likelihood.block, result)
+    result[1] = np.where(result[0] < 1 - 1e-9, result[1] / likelihood.size, np.nan)
+    return result
+
+
+def _gvif(sample: Sample) -> tuple[Floats, Floats]:
+    """Fox and Monette's (1992), from the model's own covariance of the slopes."""
+    likelihood, spans = sample.likelihood, sample.state.encoding.spans
+    gvif, df, width = np.full(len(spans), np.nan), np.zeros(len(spans)), len(likelihood.classes)
+    if not likelihood.columns.size:
+        return gvif, df
+    covariance = likelihood.inverse[likelihood.lead * width :, likelihood.lead * width :]
+    precision = Cholesky(covariance, 0.0, jitter=0.0).solve(np.eye(len(covariance)))
+    positions = np.repeat(sample.setup.positions[likelihood.columns], width)
+    for t, span in enumerate(spans):
+        if (own := np.flatnonzero((span.start <= positions) & (positions < span.stop))).size:
+            logs = (np.linalg.slogdet(m[np.ix_(own, own)])[1] for m in (covariance, precision))
+            gvif[t], df[t] = np.exp(min(sum(logs), 700)), len(own)
+    return gvif, df
