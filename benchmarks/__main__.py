@@ -15,7 +15,8 @@ def parse_arguments():
     shared.add_argument("--data", help=f"the folder of real data sets (default: ${DATA_VARIABLE})")
     parser = argparse.ArgumentParser(prog="python -m benchmarks")
     commands = parser.add_subparsers(dest="command", required=True)
-    commands.add_parser("tune", parents=[shared], help="search the peers' tolerances (slow)")
+    tuning = commands.add_parser("tune", parents=[shared], help="search peers' tolerances (slow)")
+    tuning.add_argument("--peer", help="search again only the peers whose names contain this")
     racing = commands.add_parser("race", parents=[shared], help="time oddsmith and its peers")
     field = racing.add_mutually_exclusive_group()
     field.add_argument("--all", action="store_true", help="race every peer that reaches the gap")
@@ -39,7 +40,7 @@ def main():
         print(f"\n{name}: {case.title}", flush=True)
         try:
             if arguments.command == "tune":
-                tune.tune(case)
+                tune.tune(case, arguments.peer)
             else:
                 field = "all" if arguments.all else "stored" if arguments.ours else "close"
                 results[case] = race.race(case, field, arguments.save)

@@ -31,32 +31,37 @@ def store(name, tuning):
     FILE.write_text(f"{{\n{body}\n}}\n")
 
 
-def tune(case):
-    """Search the tolerances of every peer that can do ``case``, and store them."""
+def tune(case, only=None):
+    """Search and store the tolerances of the peers of ``case``, or of those named like ``only``."""
     X, y = case.load()
     target = 1e-5 if getattr(X, "dtype", None) == np.float32 else 1e-7
     entering = peers.entering(case, peers.shape_of(X, y))
-    best, cpu_limit = _reference(case, entering, target)
-    results = {}
+    if only and (stored := load().get(case.name)):
+        entering = [peer for peer in entering if only in peer.name]
+        results = {name: peer for name, peer in stored["peers"].items() if only not in name}
+        best, seconds_to_beat = stored["best"], REFERENCE_CPU_SECONDS
+    else:
+        results = {}
+        best, seconds_to_beat = _reference(case, entering, target)
     for peer in entering:
+        times = [result.get("cpu_seconds", np.inf) for result in results.values()]
+        cpu_limit = PATIENCE * min([seconds_to_beat, *times]) + 0.1
         job = worker.Job(case.name, peer.name, TOLERANCES, best, target, cpu_limit)
         fits, ending = worker.run(job)
         best = np.nanmin([best, *(fit["objective"] for fit in fits)], axis=0).tolist()
         results[peer.name] = result = _summarise(fits, ending, best, target)
-        if "tolerance" in result:
-            cpu_limit = min(cpu_limit, PATIENCE * result["cpu_seconds"] + 0.1)
         print(f"  {peer.name}: {json.dumps(result)}", flush=True)
     store(case.name, {"target": target, "best": best, "peers": results})
 
 
 def _reference(case, entering, target):
-    """The objective of a tightly converged fit, and a first limit on a fit's CPU seconds."""
+    """The objective of a tightly converged fit, and its CPU seconds with a margin."""
     tolerance = 1e-13 if case.task == "ordinal" else 1e-6 if target > 1e-7 else 1e-9
     for peer in entering:
         job = worker.Job(case.name, peer.name, [tolerance], None, target, REFERENCE_CPU_SECONDS)
         fits, _ = worker.run(job)
         if fits:
-            return fits[0]["objective"], PATIENCE * fits[0]["cpu_seconds"] + 1
+            return fits[0]["objective"], fits[0]["cpu_seconds"] + 0.5
     if entering:
         raise FileNotFoundError("none of its peers runs here")
     return [], 0.0

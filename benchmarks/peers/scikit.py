@@ -24,16 +24,20 @@ def scikit_learn(case, X, y, **options):
 
 
 def intelex(case, X, y, solver):
+    """Its tolerance is on the summed loss, so it is scaled to mean what scikit-learn's does."""
     os.environ["SKLEARNEX_PREVIEW"] = "1"  # without it newton-cg falls back to scikit-learn
     from sklearnex.linear_model import LogisticRegression
     from sklearnex.preview.linear_model import LogisticRegressionCV
 
     X = inputs.by_row(X)
+
+    def fit(tolerance, threads):
+        options = {"C": case.C, "solver": solver, "tol": tolerance, "n_jobs": threads}
+        return _fit(LogisticRegression(**options, **SETTINGS), X, y)
+
     if case.task == "cv":
-        return _cross_validation(LogisticRegressionCV, X, y, {"solver": solver})
-    return lambda tolerance, threads: _fit(
-        LogisticRegression(C=case.C, solver=solver, tol=tolerance, n_jobs=threads, **SETTINGS), X, y
-    )
+        fit = _cross_validation(LogisticRegressionCV, X, y, {"solver": solver})
+    return lambda tolerance, threads: fit(tolerance * len(y), threads)
 
 
 def _fit(model, X, y):
