@@ -131,7 +131,8 @@ class Design(ABC):
         """The transpose times the transpose of a (predictors, rows) array."""
         zeros = np.zeros((1, len(values)))
         whole, gradient = self._blank_gradient(0, len(values), precision)
-        link, nothing = Given(np.ascontiguousarray(values)), np.empty((0, 0), precision)
+        link = Given(np.ascontiguousarray(values))
+        nothing: Array = np.empty((0, 0), precision)
         self._run(link, NO_WEIGHT, NO_OFFSET, zeros, nothing, nothing, zeros, gradient, NOWHERE)
         self._store(gradient, whole)
         return whole

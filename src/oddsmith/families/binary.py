@@ -21,7 +21,7 @@ class Binary(Family):
         return np.asarray(log_expit((products + intercepts[0]) * _SIDES))
 
     def null_intercepts(self, totals: Floats) -> Floats:
-        return np.log(totals[1:, None] / totals[0])
+        return np.asarray(np.log(totals[1:, None] / totals[0]))
 
     def loss_link(self, block: Block, intercepts: Floats, memo: Floats) -> Link:
         return BinaryLoss(block.outcome, memo)

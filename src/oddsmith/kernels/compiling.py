@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
-from numba.extending import overload_method, register_jitable
+from numba.extending import intrinsic, overload_method, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -38,6 +38,11 @@ def kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Make a function callable from kernels."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def generated(declaration: Callable[..., Any]) -> Callable[..., Any]:
+    """A function for kernels whose code is emitted through LLVM. See Numba's `intrinsic`."""
+    return cast(Callable[..., Any], intrinsic(declaration))
 
 
 def inlined(function: Function) -> Function:

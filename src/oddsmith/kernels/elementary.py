@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 
-from oddsmith.kernels.compiling import inlined
+from oddsmith.kernels.compiling import generated, inlined
 
 # Beyond this a probability counts as zero, which keeps float32 residuals clear of subnormals.
 NEGLIGIBLE_LOG = -70.0
@@ -18,7 +17,7 @@ _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
 
-@intrinsic
+@generated
 def reinterpret(_: Any, value: Any) -> Any:
     """The bits of a float64 as an int64, or the reverse."""
     other = types.int64 if value == types.float64 else types.float64
@@ -29,7 +28,7 @@ def reinterpret(_: Any, value: Any) -> Any:
     return other(value), lower
 
 
-@intrinsic
+@generated
 def _polynomial(_: Any, coefficients: Any, x: Any) -> Any:
     """Horner's rule, unrolled, in two independent halves to shorten the chain of latencies."""
 

@@ -61,7 +61,7 @@ class BinaryLoss(NamedTuple):
     memo: Array  # weighted curvature
 
     def apply(self, batch: Batch, sums: Array) -> float:
-        first, count, z, weight, residuals, spare = batch
+        first, count, z, weight, residuals, _ = batch
         outcome, loss = self.outcome[first:], 0.0
         for i in range(count):
             sign = -1.0 if outcome[i] else 1.0
@@ -151,10 +151,9 @@ class Emit(NamedTuple):
     out: Array  # (rows, predictors)
 
     def apply(self, batch: Batch, sums: Array) -> float:
-        first, count, z, weight, residuals, spare = batch
-        for k in range(len(z)):
-            for i in range(count):
-                self.out[first + i, k] = z[k, i]
+        for k in range(len(batch.z)):
+            for i in range(batch.size):
+                self.out[batch.first + i, k] = batch.z[k, i]
         return 0.0
 
 
@@ -165,10 +164,9 @@ class Given(NamedTuple):
     values: Array  # (predictors, rows)
 
     def apply(self, batch: Batch, sums: Array) -> float:
-        first, count, z, weight, residuals, spare = batch
-        for k in range(len(z)):
-            for i in range(count):
-                residuals[k, i] = self.values[k, first + i]
+        for k in range(len(batch.z)):
+            for i in range(batch.size):
+                batch.residuals[k, i] = self.values[k, batch.first + i]
         return 0.0
 
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from oddsmith.kernels.compiling import generated
 from oddsmith.kernels.vectors import VECTOR_REGISTERS, Emitter, Strided, Value
 
 # The largest tile is 4 x 4 sums where there are 32 registers, else 4 x 2.
@@ -77,7 +77,7 @@ def _product(generate: Callable[[Emitter, Strided, Strided, _Lines], None]) -> A
         return types.void(out, left, lines, precision), lower
 
     declare.__name__, declare.__doc__ = generate.__name__, generate.__doc__
-    return intrinsic(declare)
+    return generated(declare)
 
 
 def _spans(emit: Emitter, length: Value, body: Callable[[Value, list[Value]], None]) -> None:
@@ -178,7 +178,7 @@ def add_multiples(emit: Emitter, values: Strided, factors: Strided, lines: _Line
     _spans(emit, values.shape[0], strip)
 
 
-@intrinsic
+@generated
 def address_of(_: Any, array: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         data = context.make_array(array)(context, builder, values[0]).data
@@ -187,7 +187,7 @@ def address_of(_: Any, array: Any) -> Any:
     return types.int64(array), lower
 
 
-@intrinsic
+@generated
 def prefetch(_: Any, address: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         Emitter(context, builder, types.float64).prefetch(values[0])
@@ -196,7 +196,7 @@ def prefetch(_: Any, address: Any) -> Any:
     return types.void(types.int64), lower
 
 
-@intrinsic
+@generated
 def pointer_to(_: Any, address: Any, like: Any) -> Any:
     """An address as a pointer, which kernels can index, to elements of `like`'s type."""
     pointer = types.CPointer(like.dtype)

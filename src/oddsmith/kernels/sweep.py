@@ -1,5 +1,7 @@
 """The fused pass: predictors, link and gradient, a few cached rows at a time."""
 
+import math
+
 from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import helper, kernel
 from oddsmith.kernels.elementary import reinterpret
@@ -50,7 +52,7 @@ def sweep(
         if len(intercepts) > 1:
             _fill(changes, count, intercepts[1], offset[:0])
             storage.forward(first, step, changes[:, :count], row)
-            movement = max(movement, _largest_movement(predictors, changes, weights[:count]))
+            movement = max(movement, _largest_movement(predictors, changes, weights[:count], spare))
         loss += link.apply(Batch(first, count, predictors, weights, residuals, spare), sums)
         for k in range(kept.shape[1]):
             for i in range(count):
@@ -71,12 +73,21 @@ def _fill(predictors: Array, count: int, intercepts: Array, offset: Array) -> No
 
 
 @helper
-def _largest_movement(predictors: Array, changes: Array, weights: Array) -> float:
+def _largest_movement(predictors: Array, changes: Array, weights: Array, spare: Array) -> float:
     """Far out, where a probability is all but 0 or 1, a change counts relative to the predictor."""
+    top, top_change = spare[0], spare[1]  # only differences between classes mean anything
+    for i in range(weights.size):
+        top[i], top_change[i] = -math.inf if len(predictors) > 1 else 0.0, 0.0
+    for k in range(len(predictors) if len(predictors) > 1 else 0):
+        for i in range(weights.size):
+            top_change[i] = changes[k, i] if predictors[k, i] > top[i] else top_change[i]
+            top[i] = max(top[i], predictors[k, i])
     largest = 0
     for k in range(len(predictors)):
         for i in range(weights.size):
-            movement = abs(changes[k, i]) / max(1.0, 0.1 * abs(predictors[k, i]))
+            movement = abs(changes[k, i] - top_change[i]) / max(
+                1.0, 0.1 * abs(predictors[k, i] - top[i])
+            )
             # Non-negative floats order as their bits do, and a maximum of integers vectorises.
             largest = max(largest, reinterpret(movement) if weights[i] > 0 else 0)
     return float(reinterpret(largest))

@@ -11,7 +11,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.kernels.updates import level_rows, scale_centred
-from oddsmith.solve.curvature import Inverse, gram_precision, too_rough
+from oddsmith.solve.curvature import Inverse, any_dominated, gram_precision, too_rough
 from oddsmith.solve.linear import EXACT_JITTER, ROUGH_JITTER, Cholesky
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Problem
@@ -44,13 +44,17 @@ class Blocked:
         terms = problem.intercept_terms(parameters)
         self._corner = np.diag(corner) + terms[2] if terms else corner
         self._has_tail = head < len(self.head)
+        self.least_scale = 1e-4 if self._has_tail else 0.05
         if self._has_tail:
             self._measure_diagonal()
 
     def _weights(self, block: Block, rows: float) -> Floats:
         problem = self._problem
         weights = problem.family.curvatures(block, problem.memo(block, self._parameters))
-        weights = weights.sum(axis=0, keepdims=True) if self._pooled else weights
+        if len(weights) > 1:
+            # A class that is certain on every row would otherwise get unbounded steps.
+            total = weights.sum(axis=0, keepdims=True)
+            weights = total if self._pooled else weights + 1e-4 / len(weights) * total
         if (share := rows / problem.design.n_rows) >= 1:
             return weights
         return np.array([row * thinning(block, row, share, problem.rarity) for row in weights])
@@ -60,6 +64,8 @@ class Blocked:
 
         def visit(block: Block) -> tuple[Floats, Array]:
             weights = self._weights(block, np.inf)
+            # A word seen only in rows that are certain would otherwise get unbounded steps.
+            weights = weights + 1e-3 * weights.mean(axis=1, keepdims=True)
             return weights.sum(axis=1), block.design.column_moments(weights, centre)
 
         totals, moments = problem.source.sum(visit)
@@ -97,9 +103,13 @@ class Blocked:
             self._grams.append(gram[1:, 1:] - np.outer(shifts[-1], gram[0, 1:]))
         self._head_mean = np.transpose(shifts) + centre[:, None]
 
-    def _choose_head(self, ridge: Floats) -> None:
+    def _choose_head(self, terms: Terms) -> None:
         spread = self._spread.sum(axis=1)
-        risky = np.count_nonzero(spread > _RISKY * self._problem.shape[1] * ridge)
+        # An L1 term has no curvature, but it rules out the flat directions of ordinary columns.
+        ridge = terms.ridge[self._problem.lead :, 0] + (
+            np.median(spread) / 10 if terms.kinks else 0.0
+        )
+        risky = int((spread > _RISKY * self._problem.shape[1] * ridge).sum())
         size = max(
             self._wanted,
             min(risky, _MOST_RISKY) if risky > 1 and not self._problem.independent else 0,
@@ -124,17 +134,19 @@ class Blocked:
         ridge = terms.ridge[lead:]
         if not self._grams:
             if self._has_tail:
-                self._choose_head(ridge[:, 0])
+                self._choose_head(terms)
             if self.head.size:
                 self._measure_head()
         damping = self._shares * self._damping() * (terms.kinks is None)
         shape = problem.design.n_columns, problem.shape[1]
         if self._has_tail:
             curvature = self._spread * self._shares + damping + ridge
-            scale = np.divide(1, curvature, out=curvature, where=curvature > 0)
+            scale = 1 / np.maximum(curvature, 1e-30)
             scale[self.head] = 0.0
             scale = scale.astype(problem.precision, copy=False)
-            mean = np.ascontiguousarray(np.broadcast_to(self._mean, shape), problem.precision)
+            mean: Array = np.ascontiguousarray(
+                np.broadcast_to(self._mean, shape), problem.precision
+            )
         corner = Cholesky(self._corner, 0.0) if lead > 1 else None
         factors = _HeadFactors(self._grams, self._shares, ridge[self.head] + damping)
 
@@ -166,6 +178,18 @@ class Blocked:
             return apply
 
         return for_mask
+
+    def is_suspect(self, terms: Terms) -> bool:
+        problem, pooled = (
+            self._problem,
+            self._corner.trace() if self._corner.ndim > 1 else self._corner.sum(),
+        )
+        if self._has_tail:
+            spread, mean = self._spread, self._mean
+        else:
+            spread, mean = np.transpose([gram.diagonal() for gram in self._grams]), self._head_mean
+        shifts = mean - problem.centre[:, None]
+        return any_dominated(problem, terms, pooled / spread.shape[1], shifts, spread, self._rows)
 
     def intercept_shift(self, change: Array) -> Floats:
         """What a change in the coefficients adds to the mean predictor."""

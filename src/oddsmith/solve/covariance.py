@@ -23,7 +23,7 @@ def invert(information: Floats, mask: Array) -> tuple[Floats, float]:
     block = np.ix_(mask.ravel(), mask.ravel())
     factor = Cholesky(information[block], 0.0, jitter=0.0)
     inverse = np.zeros_like(information)
-    inverse[block] = factor.solve(np.eye(np.count_nonzero(mask)))
+    inverse[block] = factor.solve(np.eye(int(mask.sum())))
     return inverse, factor.log_determinant()
 
 

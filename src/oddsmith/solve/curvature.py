@@ -8,14 +8,38 @@ import numpy as np
 from oddsmith.arrays import Array, Floats
 from oddsmith.solve.linear import EXACT_JITTER, ROUGH_JITTER, Cholesky, centred_gradient, uncentred
 from oddsmith.solve.penalty import Terms
-from oddsmith.solve.problem import Problem
+from oddsmith.solve.problem import CALL_COST, Problem
 
 Inverse = Callable[[Array], Array]
 
 
 class Curvature(Protocol):
+    least_scale: float  # the shortest share of its steps that can be right
+
     def inverse(self, terms: Terms) -> Inverse:
         """A function from a gradient to Newton's step, negated, under this model."""
+
+    def is_suspect(self, terms: Terms) -> bool:
+        """Whether one extreme row carries some column's curvature, which it loses as it moves."""
+
+
+def any_dominated(
+    problem: Problem, terms: Terms, total: float, shifts: Array, spreads: Array, rows: float
+) -> bool:
+    """From each column's weighted mean, less its centre, and its sum of squares about that mean."""
+    design = problem.design
+    # A rare level or word is one row's too, but its curvature is no larger than others'.
+    matters = (spreads > 1e3 * terms.ridge[problem.lead :]) & (
+        spreads > 10 * np.median(spreads) * (len(spreads) > 20)
+    )
+    if not matters.any():
+        return False
+    typical = design.typical_spread()[:, None] if design.n_columns < 10**5 else 0.0
+    # Where a few rows show no spread, ask how many rows the column's values are worth.
+    worth = total * shifts**2 / spreads * min(rows, design.n_rows)
+    return bool(
+        (matters & np.where(typical > 0, spreads > 300 * total * typical**2, worth < 3)).any()
+    )
 
 
 def gram_precision(problem: Problem, rows: float) -> type:
@@ -33,6 +57,8 @@ def too_rough(problem: Problem, factor: Cholesky) -> bool:
 class Full:
     """The Hessian of the centred design, from all rows or from about `rows` of them."""
 
+    least_scale = 0.3
+
     def __init__(self, problem: Problem, parameters: Floats, rows: float = np.inf) -> None:
         self._problem, self._parameters, self._rows = problem, parameters, rows
         self._measure()
@@ -41,6 +67,16 @@ class Full:
         precision = gram_precision(self._problem, self._rows)
         self.matrix = self._problem.hessian(self._parameters, self._rows, precision)
         self.jitter = ROUGH_JITTER if precision is np.float32 else EXACT_JITTER
+
+    def is_suspect(self, terms: Terms) -> bool:
+        problem, (size, width) = self._problem, self._problem.shape
+        if problem.pass_cost < 2 * CALL_COST:  # a new model is quicker than the test
+            return True
+        blocks = np.einsum("ikjk->ijk", self.matrix.reshape(size, width, size, width))
+        total = blocks[: problem.lead, : problem.lead].sum() / width or problem.totals.sum() / 20
+        shifts = blocks[: problem.lead, problem.lead :].sum(axis=0) / total
+        spreads = np.einsum("iik->ik", blocks)[problem.lead :]
+        return any_dominated(problem, terms, total, shifts, spreads, self._rows)
 
     def identified(self, terms: Terms) -> Floats:
         """The matrix, made stiff where a row of parameters could shift freely over the classes.

@@ -1,4 +1,4 @@
-"""The one outer loop: its line search and its stopping test. Only the step varies."""
+"""The one outer loop: and its stopping test. Only the step varies."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.solve.line_search import Line, Penalised, search
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
 
@@ -15,6 +16,7 @@ from oddsmith.solve.problem import Point, Problem
 DEFAULT_GAP = 5e-9
 # No step can be told from rounding error below this.
 _LEAST_GAP = 1e-26
+_LONG_RUN = 100
 
 
 class Status(Enum):
@@ -42,6 +44,7 @@ class Progress:
 
     target: float
     gaps: list[float] = field(default_factory=list)
+    shaken: bool = False  # a search has shown that the model missed something
     stuck: int = 0  # steps in a row with little to gain but predictors still on the move
 
     def rate(self, window: int) -> float:
@@ -56,10 +59,16 @@ class Progress:
         gaps = self.gaps
         if reliable_steps == 1 or (reliable_steps and self.rate(1) < 0.03):
             return gaps[-1]
-        window = min(reliable_steps or 15, len(gaps))
+        window = min(reliable_steps or 15, 15, len(gaps))
         rate = min(self.rate(window - 1), 0.99)
         level = max(gap * rate**age for age, gap in enumerate(gaps[: -min(window, 6) - 1 : -1]))
-        return level * (1 if reliable_steps else 1.5) / (1 - rate)
+        # After a long crawl, a quiet spell proves little.
+        lately = (
+            sum(gaps[-len(gaps) // 10 :])
+            if len(gaps) > _LONG_RUN and not 0 < reliable_steps < 15
+            else 0.0
+        )
+        return max(lately, level * (1 if reliable_steps else 1.5) / (1 - rate))
 
 
 class Step(NamedTuple):
@@ -72,7 +81,10 @@ class Step(NamedTuple):
 
 class Method(Protocol):
     problem: Problem
-    iterations: int  # how often it has measured the curvature
+
+    @property
+    def iterations(self) -> int:
+        """How often it has measured the curvature."""
 
     def start(self, terms: Terms) -> None:
         """Get ready for a new penalty."""
@@ -82,6 +94,9 @@ class Method(Protocol):
 
     def improve(self, point: Point, progress: Progress) -> bool:
         """Build a better model here, if that will pay."""
+
+    def confirm(self, point: Point, progress: Progress) -> bool:
+        """Build a new model to check a fit that seems done, if that is called for."""
 
     def recover(self, point: Point) -> bool:
         """Make ready for another try after a step that failed, if there is anything left to try."""
@@ -99,19 +114,20 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
     """Minimise loss plus penalty from `point`."""
     problem, progress, before = method.problem, Progress(goal.gap), method.iterations
     method.start(terms)
-    here = _Penalised.of(point, terms)
+    here = Penalised.of(point, terms)
     first_value, last_step = here.value, point.parameters
 
-    def finish(status: Status, change: Floats | None = None, gain: float = 0.0) -> Outcome:
+    def finish(status: Status, change: Array | None = None, gain: float = 0.0) -> Outcome:
         final = here.point.parameters
         final = final if change is None else terms.feasible(final + change)
         used = min(goal.max_iter, max(1, method.iterations - before))
         return Outcome(status, final, here.value - gain, here.point, used)
 
-    while goal.max_iter:
+    while goal.max_iter and method.iterations - before <= goal.max_iter:
         change, reliable_steps, least_gain = method.step(here.point, here.gradient, progress)
         kink = terms.kinks.change(here.point.parameters, change) if terms.kinks else 0.0
-        slope = float(np.vdot(here.gradient, change)) + kink
+        line = Line(here, change, kink)
+        slope = line.slope(here)
         gap = max(abs(slope) / 2, least_gain) / max(abs(here.value), 1e-300)
         progress.gaps.append(max(gap, _LEAST_GAP))
         if goal.report:
@@ -119,8 +135,12 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
         remaining = gap if goal.rough else progress.remaining(reliable_steps)
         close = remaining < goal.gap
         # One extreme row can hide a large gain behind a small gap, but it keeps moving.
-        if close and (here.point.settled or goal.rough) and _polished(progress, remaining, goal):
-            return finish(Status.CONVERGED, change, -slope / 2)
+        if close and (goal.rough or (here.point.settled and _polished(progress, remaining, goal))):
+            if goal.rough or not method.confirm(here.point, progress):
+                return finish(Status.CONVERGED, change, -slope / 2)
+            here, progress.shaken = _in_float64(problem, terms, here), False
+            here = here._replace(point=here.point._replace(settled=None))
+            continue
         # Separated data never settle either.
         vanishing = close or here.value < 1e-7 * first_value
         progress.stuck = progress.stuck + 1 if vanishing and here.point.settled is False else 0
@@ -130,25 +150,31 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
             and goal.is_separated(here.point.parameters, last_step)
         ):
             return finish(Status.SEPARATED)
-        if method.iterations - before > goal.max_iter:
-            break
         if method.improve(here.point, progress):
             progress.gaps.pop()
             continue
         near = vanishing or (gap < 1e-4 and remaining * progress.rate(2) < 10 * goal.gap)
-        moved = _search(problem, terms, here, change, slope, kink, near and not goal.rough)
+        moved, shaken = search(problem, terms, line, slope, near and not goal.rough)
+        progress.shaken |= shaken
         if moved is not None:
             here, last_step = moved, change
-        elif close or gap < _LEAST_GAP:
-            return finish(Status.CONVERGED)
+            if shaken:
+                method.recover(here.point)
         elif problem.precision is np.float32:
-            problem.precision = np.float64
-            here = _Penalised.of(problem.evaluate(here.point.parameters), terms)
-        elif method.recover(here.point):
+            here = _in_float64(problem, terms, here)
+        elif gap > _LEAST_GAP and method.recover(here.point):
             progress.gaps.pop()
-        else:
-            return finish(Status.CONVERGED if reliable_steps and gap < goal.gap else Status.STALLED)
+        else:  # nothing is left to gain but rounding error, or nothing left to try
+            done = gap < goal.gap if reliable_steps else close
+            return finish(Status.CONVERGED if done or gap <= _LEAST_GAP else Status.STALLED)
     return finish(Status.ITERATION_LIMIT)
+
+
+def _in_float64(problem: Problem, terms: Terms, here: Penalised) -> Penalised:
+    if problem.precision is np.float64:
+        return here
+    problem.precision = np.float64
+    return Penalised.of(problem.evaluate(here.point.parameters), terms)
 
 
 def _polished(progress: Progress, remaining: float, goal: Goal) -> bool:
@@ -156,45 +182,3 @@ def _polished(progress: Progress, remaining: float, goal: Goal) -> bool:
     if remaining * min(1.0, 10 * progress.rate(1)) < goal.polish:
         return True
     return gaps[-1] <= _LEAST_GAP or (len(gaps) > 20 and min(gaps[-20:]) > 0.8 * min(gaps[:-20]))
-
-
-class _Penalised(NamedTuple):
-    point: Point
-    value: float
-    gradient: Array  # with the ridge term's
-
-    @classmethod
-    def of(cls, point: Point, terms: Terms) -> "_Penalised":
-        gradient = point.gradient.copy()
-        return cls(point, point.loss + terms.add_to(gradient, point.parameters), gradient)
-
-
-def _search(
-    problem: Problem,
-    terms: Terms,
-    here: _Penalised,
-    change: Floats,
-    slope: float,
-    kink: float,
-    measure: bool,
-) -> _Penalised | None:
-    """Backtrack until the objective falls, or None if it never does."""
-    # No step can gain more than the whole objective.
-    length = min(1.0, 2 * abs(here.value) / -slope) if slope < 0 else 1.0
-    step = change if length == 1 else length * change
-    for _ in range(40):
-        parameters = terms.feasible(here.point.parameters + step)
-        there = _Penalised.of(problem.evaluate(parameters, step if measure else None), terms)
-        rise = there.value - here.value
-        if rise <= 1e-4 * length * slope:
-            return there
-        # A rise within rounding error says nothing, so ask the slope (Hager and Zhang 2005).
-        if rise < 1e-7 * abs(here.value):
-            if np.vdot(there.gradient, change) + kink <= -0.8 * slope:
-                return there
-            if -length * slope < 1e-15 * abs(here.value):
-                break
-        parabola = -0.5 * length * slope / (rise - length * slope) if 0 < rise < np.inf else 0.5
-        length *= min(0.5, max(0.1 if length == 1 else 0.03, parabola))
-        step = length * change
-    return None

@@ -5,12 +5,10 @@ from functools import partial
 import numpy as np
 
 from oddsmith.solve.blocked import Blocked
-from oddsmith.solve.coordinate import CoordinateDescent
-from oddsmith.solve.curvature import Curvature, Full
-from oddsmith.solve.descent import Method
+from oddsmith.solve.curvature import Full
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import CALL_COST, Problem
-from oddsmith.solve.quasi_newton import ProjectedQuasiNewton, QuasiNewton
+from oddsmith.solve.quasi_newton import ProximalNewton, QuasiNewton, Scheduled
 from oddsmith.solve.schedule import Rung
 
 # A dense Hessian of this side takes 200 MB.
@@ -18,24 +16,28 @@ MOST_PARAMETERS = 5000
 _MOST_NUMBERS = 2 * MOST_PARAMETERS**2
 _HEAD = 1000
 _CHEAP = 2.5  # passes
+_BLOCKED_OVERHEAD = 20 * CALL_COST
 
 
-def choose_method(problem: Problem, terms: Terms) -> Method:
-    full = _full_rungs(problem)
-    if terms.kinks:
-        if full and full[0].cost < (100 if _is_dense(problem) else 15):
-            return CoordinateDescent(problem, full)
-        return ProjectedQuasiNewton(problem, _blocked_rungs(problem))
-    rungs: list[Rung[Curvature]] = [Rung(*rung) for rung in full]
-    tall = problem.design.n_rows > 10 * problem.size and problem.shape[1] == 1
-    if problem.independent:
+def choose_method(problem: Problem, terms: Terms) -> Scheduled:
+    rungs = _full_rungs(problem, terms)
+    if problem.independent and not terms.kinks:
         diagonal = partial(Blocked, problem, head=0, rows=np.inf, pooled=True)
         # Priced so as never to be renewed: L-BFGS keeps up with the little that changes.
         rungs = [Rung(diagonal, 8.0, 0.02), *(rung for rung in rungs if rung.rate < 0.02)]
-    elif not full or full[0].cost > (25 if tall else 2 * _CHEAP):
-        blocked = _blocked_rungs(problem)
-        rungs[:0] = [Rung(*rung) for rung in blocked if not full or rung.cost < 0.4 * full[0].cost]
-    return QuasiNewton(problem, rungs)
+    elif not rungs or rungs[0].cost > _worth_a_whole_hessian(problem, terms):
+        ceiling = 0.4 * rungs[0].cost if rungs else np.inf
+        rungs[:0] = [rung for rung in _blocked_rungs(problem, terms) if rung.cost < ceiling]
+    return (ProximalNewton if terms.kinks else QuasiNewton)(problem, rungs)
+
+
+def _worth_a_whole_hessian(problem: Problem, terms: Terms) -> float:
+    """In passes. Blocked models take several times the steps, and each step has its overhead."""
+    overhead = _BLOCKED_OVERHEAD / problem.pass_cost
+    if terms.kinks:
+        return 40 * overhead + (100 if _is_dense(problem) else 15)
+    tall = problem.design.n_rows > 10 * problem.size and problem.shape[1] == 1
+    return overhead + (25 if tall else 2 * _CHEAP)
 
 
 def _is_dense(problem: Problem) -> bool:
@@ -57,19 +59,26 @@ def _sampled_gram_cost(problem: Problem, rows: float) -> float:
     )
 
 
-def _full_rungs(problem: Problem) -> list[Rung[Full]]:
+def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
     """Hessians from growing samples of the rows, and last the exact one."""
     size, n_rows = problem.size, problem.design.n_rows
     if size > MOST_PARAMETERS:
         return []
 
-    def rung(rows: float) -> Rung[Full]:
-        cost = problem.family.n_grams * _sampled_gram_cost(problem, rows) + _factor_cost(size)
+    # Finding which coefficients are zero costs several factorisations.
+    solving, stepping = (8.0, 2.0) if terms.kinks else (1.0, 0.2)
+
+    def rung(rows: float) -> Rung:
+        cost = problem.family.n_grams * _sampled_gram_cost(problem, rows) + solving * _factor_cost(
+            size
+        )
         cost = cost / problem.pass_cost + (not problem.keeps_memos)
+        rate = max(1e-6, size / rows - size / n_rows) if rows < np.inf else 0.0
         return Rung(
             partial(Full, problem, rows=rows),
             cost,
-            max(1e-6, size / rows - size / n_rows) * (rows < np.inf),
+            rate,
+            1 + stepping * size**2 / problem.pass_cost,
         )
 
     rungs = [rung(np.inf)]
@@ -81,12 +90,12 @@ def _full_rungs(problem: Problem) -> list[Rung[Full]]:
     return rungs
 
 
-def _blocked_rungs(problem: Problem) -> list[Rung[Blocked]]:
+def _blocked_rungs(problem: Problem, terms: Terms) -> list[Rung]:
     """From one diagonal for all classes to a Gram matrix for each."""
     design, width = problem.design, problem.shape[1]
     columns, dense = design.n_columns, _is_dense(problem)
 
-    def rung(head: int, pooled: bool, rate: float) -> Rung[Blocked]:
+    def rung(head: int, pooled: bool, rate: float) -> Rung:
         head, groups = min(head, columns), 1 if pooled else width
         rows = (3 if dense else 8) * head + 500 if head else np.inf
         scan = (
@@ -98,13 +107,22 @@ def _blocked_rungs(problem: Problem) -> list[Rung[Blocked]]:
         if head < columns:
             cost += (2 + (head > 0)) * design.pass_cost(groups) + 10 * columns * groups
         build = partial(Blocked, problem, head=head, rows=rows, pooled=pooled)
-        return Rung(build, 0.3 + cost / problem.pass_cost, rate)
+        return Rung(
+            build,
+            0.3 + cost / problem.pass_cost,
+            rate,
+            1 + 0.3 * width * head**2 / problem.pass_cost,
+        )
 
     whole = columns <= min(2000, design.n_rows)
     rungs = [] if whole and dense else [rung(0, True, 0.8)]
     if width > 1:
         rungs.append(rung(columns, True, 0.8) if whole else rung(0, False, 0.6))
     head = columns if whole else _HEAD
-    if width * head**2 < _MOST_NUMBERS and (whole or not dense):
+    if (
+        width * head**2 < _MOST_NUMBERS
+        and (whole or not dense)
+        and (problem.design.n_dense or not terms.kinks)
+    ):
         rungs.append(rung(head, False, 0.5))
     return rungs or [rung(0, True, 0.8)]

@@ -85,7 +85,7 @@ def cross_validate(
 
 def _certain(problem: Problem) -> Solution:
     """The fit to rows of one class."""
-    totals = (problem.totals > 0) + 1e-12
+    totals = np.where(problem.totals > 0, 1.0, 1e-12)
     coefficients = np.zeros((problem.design.n_columns, problem.shape[1]))
     return Solution(problem.family.null_intercepts(totals), coefficients, 0.0, Status.CONVERGED, 0)
 

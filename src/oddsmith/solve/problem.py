@@ -96,8 +96,8 @@ class Problem:
 
         `residuals` is room for the loss's slope in each row and predictor.
         """
-        rounded = parameters.astype(self.precision, copy=False)
-        change = None if step is None else step.astype(self.precision, copy=False)
+        rounded: Array = parameters.astype(self.precision, copy=False)
+        change: Array | None = None if step is None else step.astype(self.precision, copy=False)
 
         def visit(block: Block) -> tuple[float, int, Array]:
             memo = self._blank_memo(block, parameters) if self.keeps_memos else NOWHERE

@@ -1,154 +1,112 @@
-"""Steps by L-BFGS on top of a model of the Hessian.
+"""The two methods: for a smooth objective, and for one with an L1 penalty or bounds.
 
-With an exact model that is renewed at every step, this is Newton's method.
+Each takes its steps from whatever model of the Hessian its schedule has in hand. With an exact model
+that is renewed at every step, they are Newton's method and the proximal Newton method.
 """
 
 import numpy as np
-from scipy.linalg.blas import dgemv, sgemv
-from scipy.linalg.lapack import dtrtrs
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Array
+from oddsmith.solve.active_set import ActiveSet
 from oddsmith.solve.blocked import Blocked
-from oddsmith.solve.curvature import Curvature, Full, Inverse
+from oddsmith.solve.curvature import Curvature, Full
 from oddsmith.solve.descent import Progress, Step
+from oddsmith.solve.history import History
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
-from oddsmith.solve.schedule import Scheduled
-
-_MANY_PARAMETERS = 50_000
+from oddsmith.solve.schedule import Rung, Schedule
 
 
-class _History:
-    """The last few steps, and the changes in the gradient over them."""
+class Scheduled:
+    """What the two methods share."""
 
-    def __init__(self, problem: Problem) -> None:
-        # Going through them must stay cheap beside a pass.
-        length = min(20, max(4, int(problem.pass_cost / problem.size / 6)))
-        dtype = (
-            np.float32
-            if problem.size > _MANY_PARAMETERS and not problem.centre.any()
-            else np.float64
-        )
-        self._steps, self._changes = np.empty((2, length, problem.size), dtype)
-        self._crossed = np.zeros((length, length))  # of each step with each later change
-        self._previous: tuple[Floats, Array] | None = None
-        self._order: list[int] = []
-        self._scale, self._records = 1.0, 0
+    def __init__(self, problem: Problem, rungs: list[Rung]) -> None:
+        self.problem, self.schedule = problem, Schedule(rungs)
+        self._history = History(problem)
 
     @property
-    def is_empty(self) -> bool:
-        return not self._order
-
-    def forget(self) -> None:
-        self._previous, self._order, self._scale = None, [], 1.0
-
-    def record(self, position: Floats, gradient: Array) -> None:
-        previous, self._previous = self._previous, (position, gradient)
-        if previous is None or previous[0] is position:
-            return
-        place = self._order.pop(0) if len(self._order) == len(self._steps) else len(self._order)
-        np.subtract(position.ravel(), previous[0].ravel(), out=self._steps[place])
-        np.subtract(gradient.ravel(), previous[1].ravel(), out=self._changes[place])
-        self._order.append(place)
-        self._records += 1
-        self._crossed[: len(self._order), place] = (
-            self._steps[: len(self._order)] @ self._changes[place]
-        )
-        if not self._crossed[place, place] > 0:
-            self._order = []
-
-    def direction(self, gradient: Array, inverse: Inverse, moving: Array | None = None) -> Array:
-        """The inverse Hessian times the gradient, in the compact form of Byrd et al. (1994)."""
-        order, count, shape = self._order, len(self._order), gradient.shape
-        if not order:
-            return inverse(gradient)
-        steps, changes, crossed = self._steps[:count], self._changes[:count], self._crossed
-        newest = changes[order[-1]].reshape(shape)
-        chosen = slice(None) if moving is None else np.flatnonzero(moving)
-        if moving is not None:
-            steps, changes = steps[:, chosen], changes[:, chosen]
-            crossed = (steps @ changes.T).astype(np.float64)
-            whole = self._crossed.diagonal()
-            order = [place for place in order if crossed[place, place] > 0.1 * whole[place]]
-            if not order:
-                return self._scale * inverse(gradient)
-        crossed = crossed[order][:, order]
-        # The scale costs a solve, and changes slowly once there is some history.
-        if order[-1] == self._order[-1] and (
-            count < len(self._steps) // 2 or self._records % 3 == 0
-        ):
-            expected = np.vdot(newest, inverse(newest))
-            self._scale = float(crossed[-1, -1] / expected) if expected > 0 else self._scale
-        rest, weights = gradient.astype(steps.dtype).ravel(), np.zeros(count, steps.dtype)
-        first = weights[order] = dtrtrs(crossed, (steps @ rest[chosen])[order])[0]
-        _add_rows(rest, chosen, 1.0, -weights, changes)
-        mapped = inverse(rest.reshape(shape)).astype(steps.dtype, copy=False).ravel()
-        pending = crossed.diagonal() * first - self._scale * (changes @ mapped[chosen])[order]
-        weights[order] = dtrtrs(crossed, pending, trans=1)[0]
-        _add_rows(mapped, chosen, self._scale, weights, steps)
-        return mapped.reshape(shape)
-
-
-def _add_rows(
-    target: Array, chosen: slice | Array, scale: float, weights: Array, rows: Array
-) -> None:
-    """target[chosen] = scale * target[chosen] + weights @ rows, without a temporary where it can."""
-    multiply = sgemv if rows.dtype == np.float32 else dgemv
-    result = multiply(1.0, rows.T, weights, scale, target[chosen], overwrite_y=1)
-    if not isinstance(chosen, slice):
-        target[chosen] = result
-
-
-class QuasiNewton(Scheduled[Curvature]):
-    """For a smooth objective."""
+    def iterations(self) -> int:
+        return self.schedule.builds
 
     def start(self, terms: Terms) -> None:
-        super().start(terms)
-        self._history = _History(self.problem)
+        self._terms, self._prepared = terms, -1
+        self._history.forget()
 
-    def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
-        if model := self._new_model(point):
-            self._inverse = model.inverse(self._terms)
-            if isinstance(model, Full):  # it knows more than the old steps do
-                self._history.forget()
-        self._history.record(point.parameters, gradient)
-        direction = self._history.direction(gradient, self._inverse)
-        return Step(np.negative(direction, out=direction), self.schedule.reliable_steps(point))
+    def improve(self, point: Point, progress: Progress) -> bool:
+        return self.schedule.improve(point, progress)
+
+    def confirm(self, point: Point, progress: Progress) -> bool:
+        if progress.shaken:
+            self._history.forget()
+        return self.schedule.confirm(point, self._terms, progress.shaken)
 
     def recover(self, point: Point) -> bool:
         tried = self._history.is_empty
         self._history.forget()
-        return not tried or super().recover(point)
+        return self.schedule.recover(point) or not tried
+
+    def _new_model(self, point: Point) -> Curvature | None:
+        """The model to use from here on, if it or the penalty has changed."""
+        self.schedule.advance(point)
+        if self._prepared == self.schedule.builds:
+            return None
+        self._prepared = self.schedule.builds
+        model = self.schedule.model
+        if isinstance(model, Full):  # it knows more than the old steps do
+            self._history.forget()
+        self._history.least_scale = model.least_scale if model else 0.0
+        return model
 
 
-class ProjectedQuasiNewton(Scheduled[Blocked]):
-    """For an L1 penalty or bounds: a step within one face, cut off at its edges.
-
-    After Andrew and Gao (2007), and Schmidt's (2010) projected scaled subgradient.
-    """
-
-    def start(self, terms: Terms) -> None:
-        super().start(terms)
-        self._history = _History(self.problem)
+class QuasiNewton(Scheduled):
+    """L-BFGS on top of the model."""
 
     def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
         if model := self._new_model(point):
-            self._model, self._inverses = model, model.inverses(self._terms)
+            self._inverse = model.inverse(self._terms)
+        self._history.record(point.parameters, gradient)
+        direction = self._history.direction(gradient, self._inverse)
+        return Step(np.negative(direction, out=direction), self.schedule.reliable_steps(point))
+
+
+class ProximalNewton(Scheduled):
+    """Minimises a whole Hessian's quadratic exactly, or steps within one face on a blocked one."""
+
+    _exact: ActiveSet | None = None
+
+    def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
+        model = self._new_model(point)
+        if isinstance(model, Blocked):
+            self._blocked, self._inverses = model, model.inverses(self._terms)
+        elif isinstance(model, Full) and not (
+            self._exact and self._exact.serves(model, self._terms)
+        ):
+            self._exact = ActiveSet(self.problem, model, self._terms)
+        if self._exact:
+            return Step(self._exact.step(point, self._terms), self.schedule.reliable_steps(point))
+        return self._projected_step(point, gradient)
+
+    def _projected_step(self, point: Point, gradient: Array) -> Step:
+        """L-BFGS, cut off at the face's edges (Andrew and Gao 2007; Schmidt 2010)."""
         kinks, position, lead = self._terms.kinks, point.parameters, self.problem.lead
         assert kinks
         self._history.record(position, gradient)
         steepest = kinks.steepest(position, gradient)
         moving, lower, upper = kinks.face(position, steepest)
-        direction = self._history.direction(steepest, self._inverses(moving), moving)
+        for _ in range(2):
+            direction = self._history.direction(steepest * moving, self._inverses(moving), moving)
+            # The others' steps count on those that would go the wrong way, so solve again without.
+            wrong = np.where(
+                direction > 0, position == lower, (direction < 0) & (position == upper)
+            )
+            if not wrong.any():
+                break
+            moving = moving & ~wrong
         offered = float(np.vdot(steepest, direction)) / 2
-        for length in 0.5 ** np.arange(30):
+        for length in 0.5 ** np.arange(60):
             change = np.clip(position - length * direction, lower, upper) - position
-            change[:lead] -= self._model.intercept_shift(change[lead:] + length * direction[lead:])
+            cut_off = change[lead:] + length * direction[lead:]
+            change[:lead] -= self._blocked.intercept_shift(cut_off)
             if np.vdot(steepest, change) < -0.3 * length * offered:
                 break
-        return Step(change, 0, offered)
-
-    def recover(self, point: Point) -> bool:
-        tried = self._history.is_empty
-        self._history.forget()
-        return not tried or super().recover(point)
+        return Step(change, 0, 2 * offered)  # a change of face can open up more

@@ -6,42 +6,45 @@ when the fit has moved on, and climbs to a dearer one when the observed rate sho
 
 import math
 from collections.abc import Callable
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from oddsmith.arrays import Floats
+from oddsmith.solve.curvature import Curvature
 from oddsmith.solve.descent import Progress
 from oddsmith.solve.penalty import Terms
-from oddsmith.solve.problem import Point, Problem
-
-Model = TypeVar("Model")
+from oddsmith.solve.problem import Point
 
 _MOST_STEPS_ON_ONE_MODEL = 100
 _RELIABLE_RATE = 0.1
 
 
-class Rung(NamedTuple, Generic[Model]):
-    build: Callable[[Floats], Model]
+class Rung(NamedTuple):
+    build: Callable[[Floats], Curvature]
     cost: float  # in passes
     rate: float  # by how much a step can be expected to shrink the gap; 0 if the model is exact
+    step: float = 1.0  # the cost of a step with it
 
 
-class Schedule(Generic[Model]):
-    def __init__(self, rungs: list[Rung[Model]]) -> None:
+class Schedule:
+    def __init__(self, rungs: list[Rung]) -> None:
         self._rungs, self._level = rungs, 0
-        self.model: Model | None = None
-        self.builds = self._age = self._spent = 0
+        self.model: Curvature | None = None
+        self.builds = self._age = self._spent = self._climbed_at = 0
         self._built_at: Floats | None = None
         self._seen: Floats | None = None
         self._loss_then = self._drift = 0.0
 
-    def adopt(self, model: Model, point: Point, rate: float = 1.0) -> None:
+    def adopt(self, model: Curvature, point: Point, rate: float = 1.0) -> None:
         """Use a model of the curvature here. It stands in for any rungs with a worse `rate`."""
-        while self._level + 1 < len(self._rungs) and self._rungs[self._level].rate > 2 * rate:
+        while self._level + 1 < len(self._rungs) and self._rungs[self._level].rate > min(
+            2 * rate, 1.0
+        ):
             self._level += 1
         self.model, self._loss_then = model, point.loss
         self._built_at = point.parameters if rate == 1.0 else None
         self._seen, self._age, self._drift = point.parameters, 0, 0.0
         self.builds += 1
+        self._confirmed = False
 
     def advance(self, point: Point) -> bool:
         """Count a step. Returns whether the model had gone stale, and has been renewed."""
@@ -72,18 +75,44 @@ class Schedule(Generic[Model]):
         if not self._age:
             return False
         if progress.stuck > 1:
-            affordable = [
-                i for i, rung in enumerate(self._rungs) if rung.cost < max(30, 2 * self._spent)
-            ]
-            level = max([self._level, *affordable])
+            level = self._affordable()
             return self._age >= self._rungs[level].cost / 15 and self._build(point, level)
         level = self._best_level(progress)
+        # Having spent the next rung's price on this one, climbing at worst doubles the cost.
+        overdue = self._level + 1 < len(self._rungs) and (
+            self._spent - self._climbed_at > 20 + self._rungs[self._level + 1].cost
+        )
+        if level <= self._level and overdue and progress.rate(10) > 0.8:
+            level = self._level + 1
         return level >= 0 and self._build(point, level)
 
+    def confirm(self, point: Point, terms: Terms, shaken: bool) -> bool:
+        """At what seems the end, build the best model afresh if the one in hand cannot be trusted.
+
+        A model that overstates some curvature understates the gap.
+        """
+        assert self.model
+        top = len(self._rungs) - 1
+        level = self._level if self._rungs[top].rate else top
+        reliable = self._rungs[self._level].rate < _RELIABLE_RATE
+        if (reliable and self._age < 2 and self._built_at is not None) or (
+            self._confirmed and self._drift < 1e-6
+        ):
+            return False
+        cheap = level == top and not reliable and self._rungs[top].cost < self._spent / 2
+        if not cheap and not shaken and not self.model.is_suspect(terms):
+            return False
+        self._confirmed = self._build(point, level)
+        return True
+
     def recover(self, point: Point) -> bool:
-        """After a step that failed: renew the model or, if it is new, climb."""
-        level = self._level + (point.parameters is self._built_at)
+        """After a step that went wrong: build the best model in reach, or climb beyond a new one."""
+        level = max(self._affordable(), self._level + (point.parameters is self._built_at))
         return level < len(self._rungs) and self._build(point, level)
+
+    def _affordable(self) -> int:
+        levels = [i for i, rung in enumerate(self._rungs) if rung.cost < max(30, 2 * self._spent)]
+        return max([self._level, *levels])
 
     def _best_level(self, progress: Progress) -> int:
         """The rung that promises the quickest finish, or -1 for the model in hand."""
@@ -96,46 +125,27 @@ class Schedule(Generic[Model]):
             return needed / math.log(min(0.97, max(rate, 1e-6)))
 
         observed = progress.rate(min(self._age, 10))
-        best, least = -1, 0.8 * steps(observed) - 0.7
+        best, least = -1, 0.8 * steps(observed) * self._rungs[self._level].step - 0.7
         for level in range(self._level, len(self._rungs)):
             rung = self._rungs[level]
             # Far from the optimum a model soon goes stale, so there it has to be earned.
             patience = rung.cost / 10 if gap < 3e-3 else rung.cost / 3 if gap < 3e-2 else rung.cost
-            same = level == self._level
-            if self._age < patience or (same and rung.rate and self._drift < 0.3 * observed):
+            if level > self._level:
+                if self._spent - self._climbed_at < patience:
+                    continue
+            elif (
+                self._age < patience
+                or rung.rate > _RELIABLE_RATE
+                or (rung.rate and self._drift < 0.3 * observed)
+            ):
                 continue
-            cost = rung.cost + steps(max(rung.rate, min(3 * gap, 0.1)))
+            cost = rung.cost + steps(max(rung.rate, min(3 * gap, 0.1))) * rung.step
             if cost < least:
                 best, least = level, cost
         return best
 
     def _build(self, point: Point, level: int) -> bool:
+        self._climbed_at = self._spent if level > self._level else self._climbed_at
         self.model, self._level = None, level  # free the old one first: it can be large
         self.adopt(self._rungs[level].build(point.parameters), point)
         return True
-
-
-class Scheduled(Generic[Model]):
-    """The part of a method that follows a schedule."""
-
-    def __init__(self, problem: Problem, rungs: list[Rung[Model]]) -> None:
-        self.problem, self.schedule = problem, Schedule(rungs)
-
-    @property
-    def iterations(self) -> int:
-        return self.schedule.builds
-
-    def start(self, terms: Terms) -> None:
-        self._terms, self._prepared = terms, -1
-
-    def improve(self, point: Point, progress: Progress) -> bool:
-        return self.schedule.improve(point, progress)
-
-    def recover(self, point: Point) -> bool:
-        return self.schedule.recover(point)
-
-    def _new_model(self, point: Point) -> Model | None:
-        """The model to use from here on, if it or the penalty has changed."""
-        self.schedule.advance(point)
-        prepared, self._prepared = self._prepared, self.schedule.builds
-        return self.schedule.model if prepared != self._prepared else None

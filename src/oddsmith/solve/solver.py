@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from oddsmith.solve.problem import CALL_COST, Point, Problem
 from oddsmith.solve.separation import SeparationTest
 from oddsmith.solve.solution import Solution, fix_flat_directions
 from oddsmith.solve.start import first_point, start_from_sample
-from oddsmith.solve.working_set import WorkingSet, suits_working_set
+from oddsmith.solve.working_set import WorkingSet, lead_in, suits_working_set
 from oddsmith.sources.threads import single_threaded_blas
 
 _FLOAT32_GAP = 3e-7
@@ -97,26 +97,31 @@ def _solve_run(
     free = first.free()
     separation = SeparationTest(problem, first) if free[lead:].any() else None
     aliased = find_aliases(problem, _unbounded(first, free, lead)) if separation else NONE
-    path = chain([first], (penalty.terms(lead, columns) for penalty in penalties))
+    path: Iterator[Terms] = chain([first], (penalty.terms(lead, columns) for penalty in penalties))
     if aliased.size:
         path, first = (
             (terms.pinning(lead + aliased) for terms in path),
             first.pinning(lead + aliased),
         )
     if guess is not None:
-        guess = guess.copy()
+        guess = first.feasible(guess.copy())
         guess[lead + aliased] = 0.0
         if problem.shape[1] > 1:
             fix_flat_directions(guess, first)
     goal = _goal(problem, options, separation)
-    if suits_working_set(problem, first):
-        outcomes = WorkingSet(problem).descend_along(path, first_point(problem, first, guess), goal)
-    else:
-        method = choose_method(problem, first)
-        cold = guess is None and options.max_iter
-        point = start_from_sample(method, first) if cold else first_point(problem, first, guess)
-        outcomes = _descend_along(method, path, point, goal)
-    for terms, outcome in outcomes:
+    method = None if suits_working_set(problem, first) else choose_method(problem, first)
+    cold = guess is None and options.max_iter
+    point = (
+        start_from_sample(method, first) if cold and method else first_point(problem, first, guess)
+    )
+    approach = lead_in(problem, first, point) if cold else []
+    path = chain(approach, path)
+    outcomes = (
+        _descend_along(method, path, point, goal)
+        if method
+        else WorkingSet(problem).descend_along(path, point, goal)
+    )
+    for terms, outcome in islice(outcomes, len(approach), None):
         yield Solution.of(problem, terms, outcome, aliased, separation.found if separation else ())
 
 

@@ -4,13 +4,12 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.solve.coordinate import CoordinateDescent
 from oddsmith.solve.curvature import Full
-from oddsmith.solve.descent import Goal, Method, descend
-from oddsmith.solve.methods import choose_method
+from oddsmith.solve.descent import Goal, descend
+from oddsmith.solve.methods import MOST_PARAMETERS, choose_method
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
-from oddsmith.solve.quasi_newton import QuasiNewton
+from oddsmith.solve.quasi_newton import Scheduled
 from oddsmith.solve.sampling import class_quotas, weighted_sample
 from oddsmith.sources import Block
 
@@ -42,7 +41,7 @@ def _total_offset(block: Block) -> tuple[Floats | float]:
 def first_point(problem: Problem, terms: Terms, guess: Floats | None) -> Point:
     """The guess, unless it is worse than knowing nothing of the columns."""
     if guess is not None:
-        point = problem.evaluate(terms.feasible(guess))
+        point = problem.evaluate(guess)
         if point.loss < _entropy(problem.totals) and _is_finite(point):
             return point
     null = problem.evaluate(null_parameters(problem, terms))
@@ -101,7 +100,7 @@ def _sample_of(problem: Problem) -> Problem | None:
     return sample if sample.totals.all() else None
 
 
-def start_from_sample(method: Method, terms: Terms) -> Point:
+def start_from_sample(method: Scheduled, terms: Terms) -> Point:
     """Fit a sample, itself from a smaller one, and hand its Hessian to `method` if that is good."""
     problem = method.problem
     sample = _sample_of(problem)
@@ -118,7 +117,7 @@ def start_from_sample(method: Method, terms: Terms) -> Point:
         inner, terms, start, Goal(gap=min(max(accuracy, 1e-3), 5e-3), max_iter=12, rough=True)
     )
     point = first_point(problem, terms, outcome.parameters)
-    usable = accuracy < 0.01 and point.loss < 1.5 * outcome.point.loss and not problem.independent
-    if usable and isinstance(method, QuasiNewton | CoordinateDescent):
+    usable = accuracy < 0.01 and point.parameters is outcome.parameters
+    if usable and problem.size <= MOST_PARAMETERS:
         method.schedule.adopt(Full(sample, outcome.point.parameters, rows), point, accuracy)
     return point

@@ -18,6 +18,10 @@ from oddsmith.sources import Block
 _FEW_COLUMNS = 60
 _MANY_COLUMNS = 5000
 _LEAST_NEW = 20
+_PATIENCE = 10
+# A column that repeats one in the set is at 1, give or take the fit's own error.
+_TIED = 1 + 1e-7
+_LONGEST_JUMP = 2  # decades
 # One pass can check so many predictors for little more than the price of one.
 _CHECKED_AT_ONCE = 8
 _WORTH_BATCHING = 400_000
@@ -37,12 +41,31 @@ def suits_working_set(problem: Problem, terms: Terms) -> bool:
     return bool(2 * np.count_nonzero(terms.kinks.lasso) > design.n_columns)
 
 
+def lead_in(problem: Problem, terms: Terms, point: Point) -> list[Terms]:
+    """Stronger L1 penalties to pass through, where a weak one would all but separate the classes.
+
+    Newton's steps from afar would overshoot into a region with no curvature to steer by.
+    """
+    if not terms.kinks or problem.design.n_rows > 10 * problem.size:
+        return []
+    pressure = _pressure(terms, point)
+    decades = int(np.log10(max(1.0, pressure[pressure < np.inf].max(initial=0.0))))
+    if not _LONGEST_JUMP < decades < 30:
+        return []
+    kinks = terms.kinks
+    return [
+        Terms(terms.ridge, kinks._replace(lasso=kinks.lasso * 10.0**power))
+        for power in range(decades - 1, 0, -1)
+    ]
+
+
 class WorkingSet:
     """Keeps its columns, and their Hessian, from one penalty to the next."""
 
     def __init__(self, problem: Problem) -> None:
         self._problem = problem
         self._rows: Array = np.empty(0, np.int64)  # of the parameters
+        self._failures = 0  # checks in a row that found columns missing
         batched = (
             problem.design.n_dense > _MANY_COLUMNS / 10 and problem.pass_cost > _WORTH_BATCHING
         )
@@ -57,21 +80,25 @@ class WorkingSet:
         while waiting := waiting + list(islice(path, self._batch - len(waiting))):
             pressure = _pressure(waiting[0], point)
             complete = self._cover(waiting, pressure, recent)
+            self._failures += 1
             outcomes = self._descend(waiting if complete else waiting[:1], point, goal, complete)
             for outcome, point in zip(outcomes, self._widen(outcomes), strict=True):
                 pressure = _pressure(waiting[0], point)
                 optimal = complete and not self._missing(pressure)
                 if outcome.status is Status.CONVERGED and not optimal:
                     break
+                self._failures = 0
                 recent = [*recent[-1:], pressure]
                 yield waiting.pop(0), outcome._replace(parameters=point.parameters, point=point)
 
     def _missing(self, pressure: Floats) -> int:
         """How many columns outside the set cannot stay at zero."""
-        return np.count_nonzero(pressure > 1) - np.count_nonzero(pressure[self._rows] > 1)
+        return int(
+            np.count_nonzero(pressure > _TIED) - np.count_nonzero(pressure[self._rows] > _TIED)
+        )
 
     def _cover(self, waiting: list[Terms], pressure: Floats, recent: list[Floats]) -> bool:
-        """Choose the columns under most pressure. Returns whether all that must move are in."""
+        """Choose the columns under most pressure. Returns whether they are likely to be enough."""
         problem, design = self._problem, self._problem.design
         expected = pressure
         if len(waiting) > 1 and len(recent) > 1:
@@ -83,7 +110,8 @@ class WorkingSet:
             pressure = np.minimum(pressure, expected)
         if self._rows.size and not self._missing(expected):
             return True
-        wanted, active = np.count_nonzero(expected > 1), np.count_nonzero(pressure == np.inf)
+        wanted, active = int((expected > 1).sum()), int((pressure == np.inf).sum())
+        entering = int((pressure > 1).sum()) - active
         # Start with as many as it takes to be worth a full pass.
         first = (
             min(design.n_rows * 3 // 2, math.isqrt(4 * design.n_columns))
@@ -94,20 +122,25 @@ class WorkingSet:
             active + max(active, first, _LEAST_NEW),
             wanted + max(_LEAST_NEW, wanted // (3 * len(waiting))),
         )
+        if self._failures > _PATIENCE:  # let the set only grow, so that this must end
+            expected = expected.copy()
+            expected[self._rows] = np.inf
+            size, entering = int((expected > 1).sum()) + _LEAST_NEW, 0
         if size > 0.6 * len(pressure):
             self._rows, narrow = np.arange(len(pressure)), problem
         else:
             self._rows = np.sort(np.argpartition(-expected, size)[:size])
             narrow = problem.columns(self._rows[problem.lead :] - problem.lead)
         self._method = choose_method(narrow, waiting[0].rows(self._rows))
-        return not self._missing(pressure)
+        # An exact fit is wasted while many columns are still to come.
+        return not self._missing(pressure) and (len(waiting) > 1 or entering <= 10 + active // 20)
 
     def _descend(
         self, path: list[Terms], point: Point, goal: Goal, complete: bool
     ) -> list[Outcome]:
         rows, outcomes = self._rows, []
         if not complete:
-            goal = replace(goal, gap=1e-3, rough=True, polish=1.0, is_separated=None)
+            goal = replace(goal, gap=3e-4, rough=True, polish=1.0, is_separated=None)
         elif goal.is_separated:
             goal = replace(goal, is_separated=self._on_all_columns(goal.is_separated))
         point = Point(point.parameters[rows], point.loss, point.gradient[rows])

@@ -1,0 +1,89 @@
+"""How far to go along a step."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oddsmith.arrays import Array
+from oddsmith.solve.penalty import Terms
+from oddsmith.solve.problem import Point, Problem
+
+_MOST_TRIALS = 50
+
+
+class Penalised(NamedTuple):
+    point: Point
+    value: float
+    gradient: Array  # with the ridge term's
+
+    @classmethod
+    def of(cls, point: Point, terms: Terms) -> "Penalised":
+        gradient = point.gradient.copy()
+        return cls(point, point.loss + terms.add_to(gradient, point.parameters), gradient)
+
+
+class Line(NamedTuple):
+    start: Penalised
+    change: Array
+    kink: float  # what the whole step adds to the L1 term
+
+    def slope(self, at: Penalised) -> float:
+        return float(np.vdot(at.gradient, self.change)) + self.kink
+
+
+class Found(NamedTuple):
+    end: Penalised | None  # None if the objective never fell
+    shaken: bool  # the step was far too long, or met a wall: its model has missed something
+
+
+class _Trial(NamedTuple):
+    length: float
+    rise: float
+    slope: float
+
+
+def search(problem: Problem, terms: Terms, line: Line, slope: float, measure: bool) -> Found:
+    """Backtrack until the objective falls. `measure` asks whether predictors have settled.
+
+    An extreme row makes a wall, before which it has no curvature. Stopping short would only
+    repeat the same step, so the search goes on until the slope has eased (Wolfe's condition).
+    """
+    start = line.start
+    # No step can gain more than the whole objective.
+    length = min(1.0, 2 * abs(start.value) / -slope) if slope < 0 else 1.0
+    short, long, best = _Trial(0.0, 0.0, slope), None, None
+    for _ in range(_MOST_TRIALS):
+        step = line.change if length == 1 else length * line.change
+        parameters = terms.feasible(start.point.parameters + step)
+        end = Penalised.of(problem.evaluate(parameters, step if measure else None), terms)
+        rise = end.value - start.value
+        if rise <= 1e-4 * length * slope and not long:
+            return Found(end, length < 1e-3)
+        trial = _Trial(length, rise, line.slope(end))
+        # A rise within rounding error says nothing, so ask the slope (Hager and Zhang 2005).
+        unclear = abs(rise) < 1e-7 * abs(start.value)
+        fell = rise <= 1e-4 * length * slope or (unclear and trial.slope <= -0.8 * slope)
+        if fell and long and trial.slope > -10 * slope:  # over the wall
+            long, best = trial, end
+        elif fell:
+            if not long or trial.slope > 0.9 * slope or (terms.kinks and length > 0.05):
+                return Found(end, best is not None or length < 1e-3)
+            short, best = trial, end
+        elif unclear and -length * slope < 1e-15 * abs(start.value):
+            break
+        else:
+            long = trial
+        assert long
+        length = _between(short, long)
+    return Found(best, True)
+
+
+def _between(short: _Trial, long: _Trial) -> float:
+    span, climb = long.length - short.length, long.rise - short.rise
+    if not np.isfinite(climb + long.slope) or not long.slope > short.slope:
+        return short.length + span / 2
+    if short.length:  # where the two tangents cross
+        share = (long.slope - climb / span) / (long.slope - short.slope)
+        return short.length + span * min(0.999, max(0.001, share))
+    lowest = -0.5 * span * short.slope / (climb - span * short.slope)  # of a parabola
+    return span * min(0.5, max(0.1 if span == 1 else 0.03, lowest))
