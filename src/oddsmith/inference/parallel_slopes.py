@@ -106,6 +106,6 @@ def _sums(likelihood: Likelihood, block: Block) -> tuple[Floats, Floats]:
     for k in range(n_cuts):
         information[:, k, :, k] = block.design.gram(own[k], centre)
         if k:
-            gram = block.design.gram(shared[k - 1], centre)
+            gram = -block.design.gram(-shared[k - 1], centre)
             information[:, k, :, k - 1] = information[:, k - 1, :, k] = gram
     return score.ravel(), information.reshape(score.size, -1)
