@@ -149,15 +149,18 @@ class Design(ABC):
         )  # fmt: skip
 
     def gram(self, weights: Floats, centre: Floats, precision: type = np.float64) -> Floats:
-        """Weighted cross-products of a column of ones and the columns less `centre`."""
+        """Weighted cross-products of a column of ones and the columns less `centre`.
+
+        The weights must not be negative.
+        """
         centre = self._to_slots(centre)
         width = self.n_dense + 1
-        room = _aligned((2, 128, -(-width // 16) * 16), precision)
+        room = _aligned((128, -(-width // 16) * 16), precision)
         out: Array = np.zeros((len(centre) + 1, len(centre) + 1), precision)
         moments.add_gram(self.storage, frozen(weights), centre, width, room, self._entries(), out)
         if precision is np.float32 and not 1e-20 < out.trace() < 1e35:
             return self.gram(weights, self._to_columns(centre))
-        return self._to_columns(self._to_columns(out, 1).T, 1).T
+        return self._to_columns(self._to_columns(out, 1).T, 1)
 
     def quadratic_forms(self, matrix: Floats, centre: Floats) -> Floats:
         """`x @ matrix @ x` for each row `x` of the matrix that `gram` describes."""
@@ -230,10 +233,9 @@ class Design(ABC):
 
 def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
     """An empty array that starts on a cache line, since a load across two takes twice as long."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < 20_000:
+    if math.prod(shape) < 2500:
         return np.empty(shape, dtype)
-    room = np.empty(size + 64, np.uint8)
+    room = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + 64, np.uint8)
     return np.ndarray(shape, dtype, room, -room.ctypes.data % 64)
 
 

@@ -19,13 +19,17 @@ class DenseDesign(Design):
         self.dtype = matrix.dtype
         # Kernels need only the address and the type, and one layout means one compilation.
         corner = matrix[0] if matrix.size else np.empty(0, matrix.dtype)
-        self.storage = Rows(frozen(corner), matrix.strides[0], subset)
+        self.storage = Rows(frozen(corner), matrix.strides[0], frozen(subset))
+
+    def __reduce__(self) -> tuple[type["DenseDesign"], tuple[Array, Array]]:
+        """The storage holds an address, which means nothing in a copy."""
+        return DenseDesign, (np.ascontiguousarray(self._matrix), self._subset)
 
     def rows(self, chosen: slice | Array) -> Design:
         if isinstance(chosen, slice) and not self._subset.size:
             return DenseDesign(self._matrix[chosen])
         subset = self._subset[chosen] if self._subset.size else np.array(chosen, np.int64)
-        return DenseDesign(self._matrix if subset.size else self._matrix[:0], frozen(subset))
+        return DenseDesign(self._matrix if subset.size else self._matrix[:0], subset)
 
     def columns(self, chosen: Array) -> Design:
         if self._subset.size:
@@ -35,7 +39,7 @@ class DenseDesign(Design):
     def _batch(self, width: int) -> int:
         if width > 1:
             return 128 if self.dtype == np.float32 or self.n_columns < 200 else 64
-        row_bytes = max(1, self.n_columns * self.dtype.itemsize)
+        row_bytes = self.n_columns * self.dtype.itemsize or 1
         fitting = _CACHED_BYTES // row_bytes
         # Very wide rows must at least stay in the second-level cache.
         return min(MOST_ROWS, fitting // 32 * 32) or min(32, max(4, 500_000 // row_bytes // 4 * 4))

@@ -1,5 +1,7 @@
 """Weighted second moments of a design, and plain reads of its rows."""
 
+import math
+
 from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import helper, kernel
 from oddsmith.kernels.products import COUNTING, Lines, add_combinations, address_of
@@ -22,9 +24,8 @@ def add_gram(
     """Add the weighted cross-products of (1, row - centre) to `out`, skipping weightless rows.
 
     Sparse columns are centred only where they have entries. `width` counts the 1 and the dense
-    columns. `room` is (2, batch, width or more), in the precision that the dense products are to have.
+    columns. `room` is (batch, width or more), in the precision that the dense products are to have.
     """
-    plain, weighted = room[0], room[1]
     held = ahead = fetched = 0
     for row in range(weights.size):
         weight = weights[row]
@@ -36,35 +37,33 @@ def add_gram(
                 fetched += 1
             ahead += 1
         fetched -= 1
-        plain[held, 0] = 1.0
-        storage.read_dense(row, centre, plain[held, 1:width])
-        for j in range(width):
-            weighted[held, j] = weight * plain[held, j]
+        room[held, 0] = root = math.sqrt(weight)
+        storage.read_dense(row, centre, root, room[held, 1:width])
         slots, values = storage.entries(row, entry_room[0], entry_room[1])
         for a in range(slots.size):
             target = out[slots[a] + 1]
             value = values[a] - centre[slots[a]]
             for j in range(width):
-                target[j] += value * weighted[held, j]
+                target[j] += value * root * room[held, j]
             value *= weight
             for b in range(a):
                 target[slots[b] + 1] += value * (values[b] - centre[slots[b]])
             target[slots[a] + 1] += 0.5 * value * (values[a] - centre[slots[a]])
         held += 1
-        if held == len(plain):
-            _add_lower_triangle(weighted, plain, width, out)
+        if held == len(room):
+            _add_lower_triangle(room, width, out)
             held = 0
-    _add_lower_triangle(weighted[:held], plain, width, out)
+    _add_lower_triangle(room[:held], width, out)
     _mirror(out, width)
 
 
 @helper
-def _add_lower_triangle(weighted: Array, plain: Array, width: int, out: Array) -> None:
-    lines = Lines(address_of(plain), plain.strides[0], COUNTING, plain, None)
+def _add_lower_triangle(rows: Array, width: int, out: Array) -> None:
+    lines = Lines(address_of(rows), rows.strides[0], COUNTING, rows, None)
     panel = 8 if width <= 100 else 64
     for start in range(0, width, panel):
         stop = min(start + panel, width)
-        add_combinations(out[start:stop, :stop], weighted.T[start:stop], lines, plain)
+        add_combinations(out[start:stop, :stop], rows.T[start:stop], lines, rows)
 
 
 @helper
@@ -94,7 +93,7 @@ def add_column_moments(
     sets = weights.shape[1]
     for row in range(len(weights)):
         storage.fetch(min(row + _ROWS_AHEAD, len(weights) - 1), _FETCHED_BYTES)
-        storage.read_dense(row, centre, row_room)
+        storage.read_dense(row, centre, 1.0, row_room)
         for k in range(sets if row_room.size else 0):
             weight, sums, squares = weights[row, k], dense[k, 0], dense[k, 1]
             for j in range(row_room.size):
@@ -126,7 +125,7 @@ def read_rows(
 ) -> None:
     """Write the chosen rows, less `centre`, to `out`."""
     for i in range(rows.size):
-        storage.read_dense(rows[i], centre, out[i, :width])
+        storage.read_dense(rows[i], centre, 1.0, out[i, :width])
         for j in range(width, out.shape[1]):
             out[i, j] = -centre[j]
         slots, values = storage.entries(rows[i], entry_room[0], entry_room[1])
@@ -148,7 +147,7 @@ def count_signs(
     for row in range(outcome.size):
         if weight.size and weight[row] == 0:
             continue
-        storage.read_dense(row, zeros, row_room)
+        storage.read_dense(row, zeros, 1.0, row_room)
         for j in range(row_room.size):
             counts[j, outcome[row], int(row_room[j] > 0)] += row_room[j] != 0
         slots, values = storage.entries(row, entry_room[0], entry_room[1])
@@ -172,7 +171,7 @@ def quadratic_forms(
         count = min(batch, out.size - first)
         for i in range(count):
             plain[i, 0] = 1.0
-            storage.read_dense(first + i, centre, plain[i, 1:])
+            storage.read_dense(first + i, centre, 1.0, plain[i, 1:])
             for j in range(width):
                 mapped[i, j] = 0.0
         for start in range(0, width, COUNTING.size):

@@ -94,7 +94,6 @@ def _spans(emit: Emitter, length: Value, body: Callable[[Value, list[Value]], No
 @_product
 def add_dots(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
     """out[a, b] += left[a, :] @ line[b]"""
-    length = left.shape[1]
 
     def tile(a: Value, height: int, b: Value, width: int) -> None:
         sums = [[emit.accumulator() for _ in range(width)] for _ in range(height)]
@@ -115,9 +114,7 @@ def add_dots(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
                 for total, values in zip(row, right, strict=True):
                     emit.multiply_add(total, factor, values)
 
-        done = emit.tiles(length, [emit.lanes], lambda position, _: step(position, None))
-        with emit.builder.if_then(emit.builder.icmp_signed("<", done, length)):
-            step(done, emit.first_lanes(emit.builder.sub(length, done)))
+        emit.along(left.shape[1], step)
         for i, row in enumerate(sums):
             totals = emit.totals([emit.builder.load(total) for total in row])
             emit.add_to(out.address(emit.offset(a, (1, i)), b), out.element, totals)
@@ -176,6 +173,30 @@ def add_multiples(emit: Emitter, values: Strided, factors: Strided, lines: _Line
                 emit.add_to(lines.address(s, position), lines.like.element, product, mask)
 
     _spans(emit, values.shape[0], strip)
+
+
+@generated
+def copy_centred(_: Any, out: Any, start: Any, like: Any, centre: Any, factor: Any) -> Any:
+    """out = (the line at the address `start` - centre) * factor, worked out in float64."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        emit = Emitter(context, builder, types.float64)
+        target, source, middle = (Strided(emit, signature.args[i], values[i]) for i in (0, 2, 3))
+
+        def step(position: Value, mask: Value) -> None:
+            line = emit.load(
+                emit.offset(values[1], (position, source.itemsize)), source.element, mask
+            )
+            centred = builder.fsub(line, emit.load(middle.address(position), middle.element, mask))
+            scaled = builder.fmul(centred, emit.repeat(values[4]))
+            emit.store(
+                emit.offset(target.start, (position, target.itemsize)), target.element, scaled, mask
+            )
+
+        emit.along(target.shape[0], step)
+        return context.get_dummy_value()
+
+    return types.void(out, types.int64, like, centre, types.float64), lower
 
 
 @generated

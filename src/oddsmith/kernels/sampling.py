@@ -54,7 +54,7 @@ def score_rarity(
     """Half of 1 plus the mean of a dense row's squared scaled values, each capped at `most`."""
     for row in range(out.size):
         storage.fetch(min(row + 8, out.size - 1), 4096)
-        storage.read_dense(row, centre, room)
+        storage.read_dense(row, centre, 1.0, room)
         total = 0.0
         for j in range(room.size):
             square = (room[j] * scale[j]) ** 2

@@ -19,6 +19,7 @@ from oddsmith.kernels.products import (
     add_dots,
     add_multiples,
     address_of,
+    copy_centred,
     pointer_to,
     prefetch,
 )
@@ -56,11 +57,10 @@ class Rows(NamedTuple):
         for byte in range(0, min(most_bytes, self.values.size * self.values.itemsize + 63), 64):
             prefetch(start + byte)
 
-    def read_dense(self, row: int, centre: Array, out: Array) -> None:
+    def read_dense(self, row: int, centre: Array, factor: float, out: Array) -> None:
         place = self.subset[row] if self.subset.size else row
-        values = pointer_to(address_of(self.values) + place * self.stride, self.values)
-        for j in range(out.size):
-            out[j] = values[j] - centre[j]
+        start = address_of(self.values) + place * self.stride
+        copy_centred(out, start, self.values, centre, factor)
 
     def entries(self, row: int, slots: Array, values: Array) -> tuple[Array, Array]:
         return slots[:0], values[:0]
@@ -111,9 +111,9 @@ class Columns(NamedTuple):
     def fetch(self, row: int, most_bytes: int) -> None:
         pass
 
-    def read_dense(self, row: int, centre: Array, out: Array) -> None:
+    def read_dense(self, row: int, centre: Array, factor: float, out: Array) -> None:
         for j in range(out.size):
-            out[j] = pointer_to(self.numbers[j], self.like)[row] - centre[j]
+            out[j] = (pointer_to(self.numbers[j], self.like)[row] - centre[j]) * factor
 
     def entries(self, row: int, slots: Array, values: Array) -> tuple[Array, Array]:
         count = 0
@@ -181,7 +181,7 @@ class Csr(NamedTuple):
     def fetch(self, row: int, most_bytes: int) -> None:
         pass
 
-    def read_dense(self, row: int, centre: Array, out: Array) -> None:
+    def read_dense(self, row: int, centre: Array, factor: float, out: Array) -> None:
         pass
 
     def entries(self, row: int, slots: Array, values: Array) -> tuple[Array, Array]:

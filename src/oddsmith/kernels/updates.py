@@ -67,3 +67,19 @@ def measure_pressure(
             )
             held &= parameters[j, k] == 0
         out[j] = push / lasso[j, 0] if held else math.inf
+
+
+@kernel
+def add_diagonal(
+    matrix: Array, weight: float, ridge: Array, jitter: float, out: Array, diagonal: Array
+) -> None:
+    """out = weight * matrix + diag(ridge), on and above a diagonal that is raised by `jitter`."""
+    # A pinned coefficient's ridge is beyond float32's range.
+    most = 1e36 if out.itemsize == 4 else math.inf
+    for i in range(len(out)):
+        source, target = matrix[i, i:], out[i, i:]
+        for j in range(target.size):
+            target[j] = weight * source[j]
+        value = weight * source[0] + ridge[i]
+        diagonal[i] = 1.0 if value <= 0 else most if value > most else value
+        target[0] = diagonal[i] * (1 + jitter)

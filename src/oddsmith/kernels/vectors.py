@@ -62,6 +62,12 @@ class Emitter:
             done = stop
         return done
 
+    def along(self, length: Value, body: Callable[[Value, Value], None]) -> None:
+        """Go along a line a vector at a time. `body` gets the position, and a mask for the last."""
+        done = self.tiles(length, [self.lanes], lambda position, _: body(position, None))
+        with self.builder.if_then(self.builder.icmp_signed("<", done, length)):
+            body(done, self.first_lanes(self.builder.sub(length, done)))
+
     def accumulator(self) -> Value:
         return cgutils.alloca_once_value(self.builder, ir.Constant(self.vector, None))
 
@@ -73,14 +79,14 @@ class Emitter:
     def first_lanes(self, count: Value) -> Value:
         """A mask for the last, partly filled vector of a line."""
         numbers = ir.Constant(ir.VectorType(_LANE, self.lanes), list(range(self.lanes)))
-        limit = self._repeat(self.builder.trunc(count, _LANE))
+        limit = self.repeat(self.builder.trunc(count, _LANE))
         return self.builder.icmp_signed("<", numbers, limit)
 
     def scalar(self, address: Value, element: Value) -> Value:
         return self.builder.load(self._pointer(address, element), typ=element, align=1)
 
     def broadcast(self, address: Value, element: Value) -> Value:
-        return self._repeat(self._convert(self.scalar(address, element), self.element))
+        return self.repeat(self._convert(self.scalar(address, element), self.element))
 
     def load(self, address: Value, element: Value, mask: Value = None) -> Value:
         stored = self._read(address, ir.VectorType(element, self.lanes), mask)
@@ -90,12 +96,16 @@ class Emitter:
         """Add a vector of any length to memory, in the memory's precision."""
         kind = ir.VectorType(element, values.type.count)
         total = self.builder.fadd(self._read(address, kind, mask), self._convert(values, kind))
-        pointer = self._pointer(address, kind)
+        self.store(address, element, total, mask)
+
+    def store(self, address: Value, element: Value, values: Value, mask: Value = None) -> None:
+        kind = ir.VectorType(element, values.type.count)
+        values, pointer = self._convert(values, kind), self._pointer(address, kind)
         if mask is None:
-            self.builder.store(total, pointer, align=1)
+            self.builder.store(values, pointer, align=1)
         else:
             name = f"llvm.masked.store.{_suffix(kind)}"
-            self._call(name, ir.VoidType(), total, pointer, _LANE(1), mask)
+            self._call(name, ir.VoidType(), values, pointer, _LANE(1), mask)
 
     def prefetch(self, address: Value) -> None:
         pointer = self._pointer(address, ir.IntType(8))
@@ -127,7 +137,7 @@ class Emitter:
         arguments = self._pointer(address, kind), _LANE(1), mask, ir.Constant(kind, None)
         return self._call(f"llvm.masked.load.{_suffix(kind)}", kind, *arguments)
 
-    def _repeat(self, value: Value) -> Value:
+    def repeat(self, value: Value) -> Value:
         blank = ir.Constant(ir.VectorType(value.type, self.lanes), ir.Undefined)
         single = self.builder.insert_element(blank, value, _LANE(0))
         zeros = ir.Constant(ir.VectorType(_LANE, self.lanes), None)

@@ -179,7 +179,12 @@ class Blocked:
 
         return for_mask
 
+    def is_flat(self, terms: Terms) -> bool:
+        return not self._problem.independent  # it cannot tell
+
     def is_suspect(self, terms: Terms) -> bool:
+        if terms.free()[self._problem.lead :].any() and not self._problem.independent:
+            return True
         problem, pooled = (
             self._problem,
             self._corner.trace() if self._corner.ndim > 1 else self._corner.sum(),
@@ -219,7 +224,7 @@ class _HeadFactors:
             if key not in self._kept:
                 gram = self._grams[group][chosen][:, chosen]
                 jitter = ROUGH_JITTER if gram.dtype == np.float32 else EXACT_JITTER
-                self._kept[key] = Cholesky(gram, self._ridge[chosen, k], jitter, weight)
+                self._kept[key] = Cholesky(gram, self._ridge[chosen, k].copy(), jitter, weight)
                 self._fresh.append(self._kept[key])
             kept[key] = self._kept[key]
             parts.append((k, chosen, kept[key]))

@@ -20,7 +20,10 @@ class Curvature(Protocol):
         """A function from a gradient to Newton's step, negated, under this model."""
 
     def is_suspect(self, terms: Terms) -> bool:
-        """Whether one extreme row carries some column's curvature, which it loses as it moves."""
+        """Whether a few rows carry some direction's curvature, which they lose as they move."""
+
+    def is_flat(self, terms: Terms) -> bool:
+        """Whether some direction that no penalty holds has next to no curvature."""
 
 
 def any_dominated(
@@ -28,10 +31,9 @@ def any_dominated(
 ) -> bool:
     """From each column's weighted mean, less its centre, and its sum of squares about that mean."""
     design = problem.design
-    # A rare level or word is one row's too, but its curvature is no larger than others'.
-    matters = (spreads > 1e3 * terms.ridge[problem.lead :]) & (
-        spreads > 10 * np.median(spreads) * (len(spreads) > 20)
-    )
+    matters = spreads > 1e3 * terms.ridge[problem.lead :]
+    if len(spreads) > 20:  # a rare level or word is one row's too, but its curvature is ordinary
+        matters &= spreads > 10 * np.median(spreads)
     if not matters.any():
         return False
     typical = design.typical_spread()[:, None] if design.n_columns < 10**5 else 0.0
@@ -72,11 +74,25 @@ class Full:
         problem, (size, width) = self._problem, self._problem.shape
         if problem.pass_cost < 2 * CALL_COST:  # a new model is quicker than the test
             return True
+        if terms.free()[problem.lead :].any():  # a few rows may be on their way to infinity
+            sparse = problem.design.n_dense < problem.design.n_columns
+            if sparse or problem.rarity or self._least_pivot(terms) < 1e-3:
+                return True
         blocks = np.einsum("ikjk->ijk", self.matrix.reshape(size, width, size, width))
         total = blocks[: problem.lead, : problem.lead].sum() / width or problem.totals.sum() / 20
         shifts = blocks[: problem.lead, problem.lead :].sum(axis=0) / total
         spreads = np.einsum("iik->ik", blocks)[problem.lead :]
         return any_dominated(problem, terms, total, shifts, spreads, self._rows)
+
+    def is_flat(self, terms: Terms) -> bool:
+        return self._least_pivot(terms) < 1e-9
+
+    def _least_pivot(self, terms: Terms) -> float:
+        """Among the coefficients that no penalty holds."""
+        free = np.flatnonzero(terms.free().repeat(self._problem.shape[1]))
+        block = self.identified(terms)
+        block = block if len(free) == len(block) else block[np.ix_(free, free)]
+        return Cholesky(block, 0.0).least_pivot() if block.diagonal().all() else 0.0
 
     def identified(self, terms: Terms) -> Floats:
         """The matrix, made stiff where a row of parameters could shift freely over the classes.

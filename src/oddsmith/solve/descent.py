@@ -44,6 +44,7 @@ class Progress:
 
     target: float
     gaps: list[float] = field(default_factory=list)
+    doubted: bool = False  # the fit has seemed done once, on a model that was not trusted
     shaken: bool = False  # a search has shown that the model missed something
     stuck: int = 0  # steps in a row with little to gain but predictors still on the move
 
@@ -98,6 +99,9 @@ class Method(Protocol):
     def confirm(self, point: Point, progress: Progress) -> bool:
         """Build a new model to check a fit that seems done, if that is called for."""
 
+    def is_flat(self) -> bool:
+        """Whether some unpenalised direction may have lost its curvature."""
+
     def recover(self, point: Point) -> bool:
         """Make ready for another try after a step that failed, if there is anything left to try."""
 
@@ -135,26 +139,35 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
         remaining = gap if goal.rough else progress.remaining(reliable_steps)
         close = remaining < goal.gap
         # One extreme row can hide a large gain behind a small gap, but it keeps moving.
-        if close and (goal.rough or (here.point.settled and _polished(progress, remaining, goal))):
+        # Rough models jolt unimportant rows to the end, so with those the method must look for it.
+        watchful = bool(reliable_steps or goal.is_separated or progress.doubted) and not goal.rough
+        settled = here.point.settled or not watchful
+        if close and (goal.rough or (settled and _polished(progress, remaining, goal))):
             if goal.rough or not method.confirm(here.point, progress):
+                # A long step can leave separated rows so far out that they no longer move.
+                position = here.point.parameters
+                if goal.is_separated and method.is_flat() and goal.is_separated(position, position):
+                    return finish(Status.SEPARATED)
                 return finish(Status.CONVERGED, change, -slope / 2)
             here, progress.shaken = _in_float64(problem, terms, here), False
+            progress.doubted = True
             here = here._replace(point=here.point._replace(settled=None))
             continue
         # Separated data never settle either.
         vanishing = close or here.value < 1e-7 * first_value
         progress.stuck = progress.stuck + 1 if vanishing and here.point.settled is False else 0
-        if (
-            progress.stuck > 2
-            and goal.is_separated
-            and goal.is_separated(here.point.parameters, last_step)
-        ):
+        # A "no" is seldom wrong, so ask ever less often.
+        due = progress.stuck > 2 and (progress.stuck - 2).bit_count() == 1
+        if due and goal.is_separated and goal.is_separated(here.point.parameters, last_step):
             return finish(Status.SEPARATED)
         if method.improve(here.point, progress):
             progress.gaps.pop()
             continue
-        near = vanishing or (gap < 1e-4 and remaining * progress.rate(2) < 10 * goal.gap)
-        moved, shaken = search(problem, terms, line, slope, near and not goal.rough)
+        # Measuring the movement has its cost, so it waits for what may be the last step.
+        near = vanishing or (
+            gap < 1e-4 and (reliable_steps == 1 or remaining * progress.rate(2) < 10 * goal.gap)
+        )
+        moved, shaken = search(problem, terms, line, slope, near and watchful)
         progress.shaken |= shaken
         if moved is not None:
             here, last_step = moved, change
@@ -179,6 +192,6 @@ def _in_float64(problem: Problem, terms: Terms, here: Penalised) -> Penalised:
 
 def _polished(progress: Progress, remaining: float, goal: Goal) -> bool:
     gaps = progress.gaps
-    if remaining * min(1.0, 10 * progress.rate(1)) < goal.polish:
+    if remaining * min(1.0, 3 * progress.rate(1)) < goal.polish:
         return True
     return gaps[-1] <= _LEAST_GAP or (len(gaps) > 20 and min(gaps[-20:]) > 0.8 * min(gaps[:-20]))

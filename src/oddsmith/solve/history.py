@@ -16,7 +16,9 @@ class History:
 
     def __init__(self, problem: Problem) -> None:
         # Going through them must stay cheap beside a pass.
-        length = min(20, max(4, int(problem.pass_cost / problem.size / 6)))
+        length = min(
+            20, max(7 if problem.size < 10**6 else 4, int(problem.pass_cost / problem.size / 6))
+        )
         dtype = (
             np.float32
             if problem.size > _MANY_PARAMETERS and not problem.centre.any()
@@ -28,7 +30,7 @@ class History:
         self._order: list[int] = []
         # One step across an extreme row must not shrink all later ones, and with them the gap.
         self.least_scale = 0.0
-        self._scale, self._records = 1.0, 0
+        self._scale = 1.0
 
     @property
     def is_empty(self) -> bool:
@@ -45,7 +47,6 @@ class History:
         np.subtract(position.ravel(), previous[0].ravel(), out=self._steps[place])
         np.subtract(gradient.ravel(), previous[1].ravel(), out=self._changes[place])
         self._order.append(place)
-        self._records += 1
         self._crossed[: len(self._order), place] = (
             self._steps[: len(self._order)] @ self._changes[place]
         )
@@ -68,10 +69,7 @@ class History:
             if not order:
                 return self._scale * inverse(gradient)
         crossed = crossed[order][:, order]
-        # The scale costs a solve, and changes slowly once there is some history.
-        if order[-1] == self._order[-1] and (
-            count < len(self._steps) // 2 or self._records % 3 == 0
-        ):
+        if order[-1] == self._order[-1]:
             expected = np.vdot(newest, inverse(newest))
             if expected > 0:
                 self._scale = max(self.least_scale, float(crossed[-1, -1] / expected))

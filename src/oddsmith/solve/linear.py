@@ -5,6 +5,7 @@ from scipy.linalg import blas, lapack
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.kernels.updates import add_diagonal
 
 EXACT_JITTER = 1e-13
 ROUGH_JITTER = 2e-6  # above the rounding error of float32
@@ -25,15 +26,16 @@ class Cholesky:
         weight: float = 1.0,
     ) -> None:
         self._single = matrix.dtype == np.float32
-        # A pinned coefficient's ridge is beyond float32's range.
-        self._diagonal = diagonal = np.minimum(
-            weight * matrix.diagonal() + ridge, 1e36 if self._single else np.inf
+        matrix, raised = np.ascontiguousarray(matrix), np.empty(matrix.shape, matrix.dtype)
+        self._diagonal = np.empty(len(matrix))
+        ridge = (
+            np.ascontiguousarray(ridge)
+            if isinstance(ridge, np.ndarray)
+            else np.full(len(matrix), ridge)
         )
-        diagonal[diagonal <= 0] = 1.0
         factorise = lapack.spotrf if self._single else lapack.dpotrf
         while jitter < 1:
-            raised = np.multiply(matrix, weight, order="C", dtype=matrix.dtype)
-            raised.ravel()[:: len(matrix) + 1] = diagonal * (1 + jitter)
+            add_diagonal(matrix, weight, ridge, jitter, raised, self._diagonal)
             self._factor, failed = factorise(raised.T, lower=1, clean=0, overwrite_a=1)
             if not failed and self._factor[-1, -1] < np.inf:
                 return

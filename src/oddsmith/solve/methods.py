@@ -55,7 +55,7 @@ def _sampled_gram_cost(problem: Problem, rows: float) -> float:
     return (
         design.gram_cost() * speed * min(1.0, rows / design.n_rows)
         + 3 * design.n_rows
-        + CALL_COST / 3
+        + CALL_COST / 4
     )
 
 

@@ -40,6 +40,9 @@ class Scheduled:
             self._history.forget()
         return self.schedule.confirm(point, self._terms, progress.shaken)
 
+    def is_flat(self) -> bool:
+        return self.schedule.model is not None and self.schedule.model.is_flat(self._terms)
+
     def recover(self, point: Point) -> bool:
         tried = self._history.is_empty
         self._history.forget()

@@ -57,7 +57,9 @@ class Schedule:
         self._drift = abs(self._loss_then - point.loss) / max(abs(point.loss), 1e-300)
         rung = self._rungs[self._level]
         if rung.rate < _RELIABLE_RATE:
-            stale = self._drift > max(4 * rung.rate / self._age, 0.002 * rung.cost**3)
+            stale = self._drift > max(
+                4 * rung.rate / self._age, 0.002 * rung.cost**3 if rung.cost > 1 else 1e-7
+            )
         else:
             stale = self._drift > 0.4 and self._age >= 2 * rung.cost
         if self.model is None or stale or self._age > max(_MOST_STEPS_ON_ONE_MODEL, 3 * rung.cost):
@@ -99,7 +101,7 @@ class Schedule:
             self._confirmed and self._drift < 1e-6
         ):
             return False
-        cheap = level == top and not reliable and self._rungs[top].cost < self._spent / 2
+        cheap = level > self._level and not reliable and self._rungs[top].cost < self._spent / 3
         if not cheap and not shaken and not self.model.is_suspect(terms):
             return False
         self._confirmed = self._build(point, level)
@@ -107,8 +109,9 @@ class Schedule:
 
     def recover(self, point: Point) -> bool:
         """After a step that went wrong: build the best model in reach, or climb beyond a new one."""
-        level = max(self._affordable(), self._level + (point.parameters is self._built_at))
-        return level < len(self._rungs) and self._build(point, level)
+        level = min(max(self._affordable(), self._level + (not self._age)), len(self._rungs) - 1)
+        is_new = level == self._level and point.parameters is self._built_at
+        return not is_new and self._build(point, level)
 
     def _affordable(self) -> int:
         levels = [i for i, rung in enumerate(self._rungs) if rung.cost < max(30, 2 * self._spent)]

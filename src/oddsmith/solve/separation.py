@@ -39,12 +39,11 @@ class SeparationTest:
     """Asked by a fit whose predictors will not settle. Keeps what it has `found`."""
 
     def __init__(self, problem: Problem, terms: Terms) -> None:
-        self._problem, self._terms, self._asked = problem, terms, 0
+        self._problem, self._terms = problem, terms
         self.found: list[Separation] = []
 
     def __call__(self, parameters: Floats, step: Floats) -> bool:
-        self._asked += 1
-        if not self.found and self._asked.bit_count() == 1:  # after a "no", ask ever less often
+        if not self.found:
             self.found = _merged(
                 _find(self._problem, self._terms, parameters, step), self._problem.design.n_rows
             )

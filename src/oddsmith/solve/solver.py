@@ -21,7 +21,7 @@ from oddsmith.sources.threads import single_threaded_blas
 
 _FLOAT32_GAP = 3e-7
 _SMALL_PASS = 5 * CALL_COST
-_SMALL_DATA_POLISH = 1e-14
+_SMALL_DATA_POLISH = 1e-13
 
 
 @dataclass(frozen=True)
@@ -97,32 +97,35 @@ def _solve_run(
     free = first.free()
     separation = SeparationTest(problem, first) if free[lead:].any() else None
     aliased = find_aliases(problem, _unbounded(first, free, lead)) if separation else NONE
-    path: Iterator[Terms] = chain([first], (penalty.terms(lead, columns) for penalty in penalties))
     if aliased.size:
-        path, first = (
-            (terms.pinning(lead + aliased) for terms in path),
-            first.pinning(lead + aliased),
-        )
+        first = first.pinning(lead + aliased)
+    rest = (penalty.terms(lead, columns).pinning(lead + aliased) for penalty in penalties)
     if guess is not None:
         guess = first.feasible(guess.copy())
         guess[lead + aliased] = 0.0
         if problem.shape[1] > 1:
             fix_flat_directions(guess, first)
     goal = _goal(problem, options, separation)
-    method = None if suits_working_set(problem, first) else choose_method(problem, first)
-    cold = guess is None and options.max_iter
-    point = (
-        start_from_sample(method, first) if cold and method else first_point(problem, first, guess)
-    )
-    approach = lead_in(problem, first, point) if cold else []
-    path = chain(approach, path)
-    outcomes = (
-        _descend_along(method, path, point, goal)
-        if method
-        else WorkingSet(problem).descend_along(path, point, goal)
-    )
-    for terms, outcome in islice(outcomes, len(approach), None):
+    for terms, outcome in _outcomes(problem, first, rest, goal, guess):
         yield Solution.of(problem, terms, outcome, aliased, separation.found if separation else ())
+
+
+def _outcomes(
+    problem: Problem, first: Terms, rest: Iterator[Terms], goal: Goal, guess: Floats | None
+) -> Iterator[tuple[Terms, Outcome]]:
+    method = None if suits_working_set(problem, first) else choose_method(problem, first)
+    is_cold = guess is None and goal.max_iter > 0
+    if method and is_cold:
+        point = start_from_sample(method, first)
+    else:
+        point = first_point(problem, first, guess)
+    approach = lead_in(problem, first, point) if is_cold else []
+    path = chain(approach, [first], rest)
+    if method:
+        outcomes = _descend_along(method, path, point, goal)
+    else:
+        outcomes = WorkingSet(problem).descend_along(path, point, goal)
+    return islice(outcomes, len(approach), None)
 
 
 def _descend_along(
