@@ -1,6 +1,6 @@
 """Checks of constructor arguments, and the penalty that they describe."""
 
-import warnings
+import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +9,8 @@ from sklearn.metrics import get_scorer_names
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.solve import Penalty
+from oddsmith.estimators.findings import warn
+from oddsmith.solve import Penalty, Problem
 
 _INTEGER = (int, np.integer)
 _REAL = (float, int, np.floating, np.integer)
@@ -35,6 +36,11 @@ def _among(value: Any, *names: str) -> bool:
     return isinstance(value, str) and value in names
 
 
+def is_unset(value: Any) -> bool:
+    """scikit-learn 1.9's `get_params` gives "warn" for some arguments that were left out."""
+    return value is None or _among(value, "warn")
+
+
 _FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
 _RULES: dict[str, Rule] = {
     "C": (_is_positive, "a number above 0, or numpy.inf for no penalty"),
@@ -44,7 +50,7 @@ _RULES: dict[str, Rule] = {
     ),
     "l1_ratio": (lambda value: value is None or _is_share(value), "a number from 0 to 1"),
     "l1_ratios": (
-        lambda value: value is None or _each(_is_share, value),
+        lambda value: is_unset(value) or _each(_is_share, value),
         "a list of numbers from 0 to 1",
     ),
     "penalty": (
@@ -65,14 +71,18 @@ _RULES: dict[str, Rule] = {
         f"one of {', '.join(_SOLVERS)}, and may be left out",
     ),
     "scoring": (
-        lambda value: value is None or callable(value) or _among(value, *get_scorer_names()),
+        lambda value: is_unset(value) or callable(value) or _among(value, *get_scorer_names()),
         "None, a function, or one of sklearn.metrics.get_scorer_names()",
+    ),
+    "order": (
+        lambda value: value is None or np.ndim(value) == 1,
+        "a list of the classes, from low to high",
     ),
     "fit_intercept": _FLAG,
     "warm_start": _FLAG,
     "refit": _FLAG,
     "one_standard_error": _FLAG,
-    "use_legacy_attributes": _FLAG,
+    "use_legacy_attributes": (lambda value: _FLAG[0](value) or _among(value, "warn"), _FLAG[1]),
 }
 
 
@@ -80,7 +90,8 @@ def check_arguments(owner: str, arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
         if name in _RULES and not _RULES[name][0](value):
             raise OddsmithError(
-                f"The {name!r} parameter of {owner} must be {_RULES[name][1]}. Got {value!r} instead."
+                f"The {name!r} parameter of {owner} must be {_RULES[name][1]}. "
+                f"Got {value!r} instead."
             )
 
 
@@ -90,18 +101,16 @@ def effective_l1_ratio(penalty: str | None, l1_ratio: float | None) -> float:
         raise OddsmithError("l1_ratio must be specified when penalty is elasticnet.")
     ratio = _RATIOS.get(penalty or "l2", l1_ratio or 0.0)
     if l1_ratio and l1_ratio != ratio:
-        warnings.warn(
+        warn(
             f"Inconsistent values: penalty={penalty} with l1_ratio={l1_ratio}. The l1_ratio "
             f"parameter is only used when penalty is 'elasticnet'. Got (penalty={penalty}). "
             "Leave penalty out.",
-            stacklevel=3,
         )
     return ratio
 
 
-def make_penalty(
-    C: float, l1_ratio: float, factor: Any, bounds: Any, n_columns: int, width: int
-) -> Penalty:
+def make_penalty(C: float, l1_ratio: float, factor: Any, bounds: Any, problem: Problem) -> Penalty:
+    n_columns = problem.design.n_columns
     if factor is not None:
         factor = _by_column("penalty_factor", factor, n_columns, np.nan)
         if (wrong := ~((factor >= 0) & (factor < np.inf))).any():
@@ -112,7 +121,7 @@ def make_penalty(
             )
     if bounds is None:
         return Penalty(float(C), float(l1_ratio), factor)
-    if width > 1:
+    if problem.family.width > 1:
         raise OddsmithError(
             "bounds apply to two classes or to ordered ones: with more, only differences between "
             "the classes' coefficients have a meaning. Leave bounds out."
@@ -145,12 +154,12 @@ def _bounds(bounds: Any, n_columns: int) -> tuple[Floats, Floats]:
 
 
 def _by_column(name: str, values: Any, n_columns: int, absent: float) -> Floats:
-    given = np.asarray(values)
     try:
+        given = np.asarray(values)
         filled = np.where(np.equal(given, np.array(None)), absent, given).astype(np.float64)
         return np.array(np.broadcast_to(filled, n_columns))
     except (TypeError, ValueError):
         raise OddsmithError(
             f"{name} must be a number, or one for each of the {n_columns} columns. "
-            f"Got {given.dtype} values of shape {given.shape}."
+            f"Got {reprlib.repr(values)}."
         ) from None

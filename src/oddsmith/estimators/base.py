@@ -1,7 +1,6 @@
 """What the estimators share: reading the data, reporting on a solution, and predicting."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from types import TracebackType
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,25 +12,48 @@ from sklearn.utils.validation import check_is_fitted
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import check_arguments
-from oddsmith.estimators.findings import column_name, warn_about
-from oddsmith.estimators.inputs import read_design, read_offset, read_weight
+from oddsmith.estimators.findings import column_name, findings_of, warn_once_each
+from oddsmith.estimators.inputs import design_of, read_matrix, read_offset, read_weight
 from oddsmith.estimators.labels import read_labels, with_class_weight
 from oddsmith.families import Binary, Family, Multinomial
-from oddsmith.progress import progress_bar, share_of_digits
+from oddsmith.progress import Show, progress_bar, share_of_digits
 from oddsmith.solve import NotFiniteError, Options, Problem, Solution
 from oddsmith.sources import Block, MemorySource
 from oddsmith.sources.memory import threaded_product
 
 _DEFAULT_TOL = 1e-4
+# Up to so many multiplications, NumPy is done before a kernel would have started.
+_SMALL_PRODUCT = 20_000
 
 
 class Training(NamedTuple):
     problem: Problem
     rows: Block  # without the class weights
+    classes: Array  # as the outcome numbers them
     float32: bool
 
 
+class Attempt:
+    """Surrounds a fit. If that fails or is interrupted, the model stays as it was."""
+
+    def __init__(self, model: "LinearModel") -> None:
+        self._model, self._before = model, vars(model).copy()
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: TracebackType | None) -> None:
+        if error is None:
+            return
+        if isinstance(error, NotFiniteError):
+            row, column, value = error.args
+            error.args = row, column_name(self._model, column), value
+        self._model.__dict__ = self._before
+
+
 class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """An estimator says which family it fits, and how to solve it."""
+
     classes_: Array
     coef_: Any
     intercept_: Array
@@ -42,98 +64,114 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     verbose: int
     _needs_offset = False
 
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+            Labels of any one type.
+        sample_weight : array-like of shape (n_samples,), optional
+            A row with weight 2 counts as two rows.
+        offset : array-like of shape (n_samples,), optional
+            Added to the linear predictor; (n_samples, n_classes) for a multinomial model.
+            Prediction then needs an offset too.
+        """
+        with Attempt(self):
+            training = self._read(X, y, sample_weight, offset)
+            with progress_bar("Fitting", self.verbose) as show:
+                solution = self._solve(training.problem, self._options(training, show))
+            self._adopt(training, solution)
+        return self
+
+    def _solve(self, problem: Problem, options: Options) -> Solution:
+        raise NotImplementedError
+
     def _family(self) -> Family:
         return Binary() if len(self.classes_) == 2 else Multinomial(len(self.classes_))
 
     def _read_labels(self, y: Any, n_rows: int) -> tuple[Array, Array]:
-        return read_labels(y, n_rows)
+        """Set `classes_`. Gives the classes in the family's order, and each row's place there."""
+        self.classes_, codes = read_labels(y, n_rows)
+        return self.classes_, codes
 
     def _read(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Training:
         check_arguments(type(self).__name__, vars(self))
-        design = read_design(self, X, fitting=True)
-        self.classes_, codes = self._read_labels(y, design.n_rows)
+        matrix = read_matrix(self, X, fitting=True)
+        design = design_of(matrix)
+        classes, codes = self._read_labels(y, design.n_rows)
         family, weight = self._family(), read_weight(sample_weight, design.n_rows)
-        weighted = rows = Block(
-            design, codes, weight, read_offset(offset, design.n_rows, family.width)
-        )
+        shift = read_offset(offset, design.n_rows, family.width)
+        weighted = rows = Block(design, codes, weight, shift)
         if self.class_weight is not None:
-            weight = with_class_weight(self.class_weight, self.classes_, rows.outcome, weight)
-            weighted = Block(design, rows.outcome, weight, rows.offset)
+            weight = with_class_weight(self.class_weight, classes, rows.outcome, weight)
+            weighted = Block(design, rows.outcome, weight, shift)
         self._needs_offset = offset is not None
-        # Small integers are held as float32 too, but their fit is promised in float64.
-        given = getattr(X, "dtype", None)
-        float32 = design.dtype == np.float32 and (given is None or given.kind == "f")
-        return Training(Problem(MemorySource(weighted), family, self.fit_intercept), rows, float32)
+        problem = Problem(MemorySource(weighted), family, self.fit_intercept)
+        # The design holds small integers as float32 too, but their fit is promised in float64.
+        return Training(problem, rows, classes, matrix.dtype == np.float32)
 
-    @contextmanager
-    def _solving(self, training: Training, quiet: bool = False) -> Iterator[Options]:
-        """The solver's options, with a progress bar and with columns named in errors."""
+    def _options(self, training: Training, show: Show | None = None) -> Options:
         tolerance = self.tol**2 if self.tol < _DEFAULT_TOL else 1.0
-        try:
-            if quiet or not self.verbose:
-                yield Options(tolerance, self.max_iter, training.float32)
-                return
-            with progress_bar("Fitting") as show:
-                yield Options(
-                    tolerance,
-                    self.max_iter,
-                    training.float32,
-                    lambda gap: show(share_of_digits(gap)),
-                )
-        except NotFiniteError as error:
-            row, column, value = error.args
-            raise NotFiniteError(row, column_name(self, column), value) from None
+        report = (lambda gap: show(share_of_digits(gap))) if show and self.verbose else None
+        return Options(tolerance, self.max_iter, training.float32, report)
 
-    def _adopt(self, training: Training, solution: Solution) -> Self:
-        warn_about(self, solution)
+    def _adopt(self, training: Training, solution: Solution) -> None:
+        warn_once_each(findings_of(self, solution, training.classes))
         self.coef_ = np.ascontiguousarray(solution.coefficients.T)
         self.intercept_ = solution.intercepts.ravel()
         self.n_iter_ = np.array([solution.iterations], np.int32)
-        # As in scikit-learn, unless large terms cancel and rounding would show in the predictions.
-        if (
-            training.float32
-            and abs(self.intercept_).max() < 100
-            and self._terms_are_small(training)
-        ):
-            self.coef_, self.intercept_ = (
-                self.coef_.astype(np.float32),
-                self.intercept_.astype(np.float32),
-            )
-        return self
 
-    def _terms_are_small(self, training: Training) -> bool:
-        design = training.problem.design
-        return not design.n_dense or bool((abs(self.coef_) @ abs(design.centre())).max() < 1000)
+    def _coefficients(self) -> Floats:
+        """(predictors, columns), whatever `sparsify` or the user has made of `coef_`."""
+        if "coef_" not in vars(self):
+            check_is_fitted(self, "coef_")
+        dense = self.coef_.toarray() if hasattr(self.coef_, "toarray") else self.coef_
+        return np.array(dense, np.float64, copy=None, ndmin=2)
 
     def _products(self, X: Any, offset: Any) -> Floats:
         """The linear predictors, less the intercepts."""
-        if "coef_" not in vars(self):
-            check_is_fitted(self, "coef_")
+        coefficients = self._coefficients()
         if offset is None and self._needs_offset:
             raise OddsmithError(
                 "This model was fitted with an offset, so it needs one to predict. "
                 "Pass offset= for these rows, or offset=0 to leave it out."
             )
-        design = read_design(self, X, fitting=False)
-        coefficients = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
-        products = threaded_product(design, np.atleast_2d(coefficients).T)
-        if not np.isfinite(products).all() and (found := design.first_not_finite()):
-            raise NotFiniteError(found[0], column_name(self, found[1]), found[2])
+        products = self._multiply(read_matrix(self, X, fitting=False), coefficients)
         shift = read_offset(offset, *products.shape)
         return products if shift is None else products + shift
 
-    def _intercepts(self) -> Floats:
-        return np.asarray(self.intercept_, np.float64).reshape(self._family().n_intercepts, -1)
+    def _multiply(self, matrix: Any, coefficients: Floats) -> Floats:
+        width, n_columns = coefficients.shape
+        small = type(matrix) is np.ndarray and matrix.size * width < _SMALL_PRODUCT
+        if small and matrix.shape[1] == n_columns and np.isfinite(matrix).all():
+            return np.asarray(matrix @ coefficients.T, np.float64)
+        design = design_of(matrix)
+        if design.n_columns != n_columns:
+            raise OddsmithError(
+                f"X has {design.n_columns} features, but coef_ has {n_columns}. Give the columns "
+                "that the coefficients belong to."
+            )
+        products = threaded_product(design, coefficients.T)
+        if not np.isfinite(products).all() and (found := design.first_not_finite()):
+            raise NotFiniteError(found[0], column_name(self, found[1]), found[2])
+        return products
+
+    def _by_class(self, method: str, X: Any, offset: Any) -> Floats:
+        """The result of a method of the family, with a column for each of `classes_`."""
+        products, family = self._products(X, offset), self._family()
+        intercepts = np.asarray(self.intercept_, np.float64).reshape(family.n_intercepts, -1)
+        result: Floats = getattr(family, method)(products, intercepts)
+        return result
 
     def predict_proba(self, X: Any, offset: Any = None) -> Floats:
         """Each row's probability of each of `classes_`."""
-        products = self._products(X, offset)
-        return self._family().probabilities(products, self._intercepts())
+        return self._by_class("probabilities", X, offset)
 
     def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
         """Logarithms of the probabilities, finite even where those round to zero."""
-        products = self._products(X, offset)
-        return self._family().log_probabilities(products, self._intercepts())
+        return self._by_class("log_probabilities", X, offset)
 
     def predict(self, X: Any, offset: Any = None) -> Array:
         """Each row's likeliest class."""

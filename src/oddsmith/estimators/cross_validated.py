@@ -4,22 +4,28 @@ from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
-from sklearn import get_config
+from sklearn import config_context, get_config
 from sklearn.metrics import get_scorer
-from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.arguments import effective_l1_ratio, make_penalty
-from oddsmith.estimators.base import Training, UnorderedModel
-from oddsmith.estimators.findings import warn_about
-from oddsmith.estimators.folds import make_folds, score_fold
-from oddsmith.estimators.logistic import LogisticRegression
+from oddsmith.estimators.arguments import effective_l1_ratio, is_unset, make_penalty
+from oddsmith.estimators.base import Attempt, Training, UnorderedModel
+from oddsmith.estimators.findings import Finding, findings_of, warn_once_each
+from oddsmith.estimators.folds import make_folds
+from oddsmith.estimators.scoring import FoldScorer, ScoredModel
 from oddsmith.progress import progress_bar
-from oddsmith.solve import Penalty, Solution, Status, best_penalty, cross_validate, solve
-from oddsmith.solve.paths import Fold, HeldOut
+from oddsmith.solve import (
+    NotFiniteError,
+    Penalty,
+    Solution,
+    Status,
+    best_penalty,
+    cross_validate,
+    solve,
+)
+from oddsmith.solve.paths import Fold
 from oddsmith.sources import MemorySource
 
 
@@ -28,6 +34,7 @@ class _Unspecified(float):
 
 
 _RIDGE_ONLY = (_Unspecified(0.0),)
+_SETTLED = (Status.CONVERGED, Status.SEPARATED)
 
 
 class _Grid(NamedTuple):
@@ -72,7 +79,8 @@ class LogisticRegressionCV(UnorderedModel):
     scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, len(coef_), n_features + 1)
         The intercept comes last. In the legacy layout, `scores_` and `coefs_paths_` are dicts by
-        class, and the axes start (n_folds, n_Cs, n_l1_ratios), the third only if `l1_ratios` is given.
+        class, and the axes start (n_folds, n_Cs, n_l1_ratios), the third only if `l1_ratios`
+        is given.
     """
 
     # Weights given to `score` are the scorer's to ask for.
@@ -131,99 +139,84 @@ class LogisticRegressionCV(UnorderedModel):
         The arguments are those of `LogisticRegression.fit`, and ``groups=`` for the splitter.
         With scikit-learn's metadata routing, any others go to the splitter and the scorer.
         """
-        training = self._read(X, y, sample_weight, offset)
-        self.Cs_ = (
-            np.logspace(-4, 4, self.Cs) if np.ndim(self.Cs) == 0 else np.array(self.Cs, np.float64)
-        )
-        ratios = (None,) if self.l1_ratios is None else self.l1_ratios
-        self.l1_ratios_ = np.array(
-            [effective_l1_ratio(self.penalty, ratio) for ratio in ratios], np.float64
-        )
-        width = training.problem.shape[1]
-        penalty = make_penalty(
-            1.0, 0.0, self.penalty_factor, self.bounds, self.n_features_in_, width
-        )
-        for_splitter, for_scorer = self._route(sample_weight, params)
-        labels = self.classes_[training.rows.outcome]
-        folds = make_folds(self.cv, X, labels, training.rows.outcome, for_splitter)
-        grid = self._search(training, penalty, folds, X, labels, for_scorer)
-        self._adopt(training, self._choose(training, penalty, grid))
-        self._publish(grid, training.problem.lead)
+        with Attempt(self):
+            training = self._read(X, y, sample_weight, offset)
+            # A fold would find it too, but by its own numbering of the rows.
+            if found := training.rows.design.first_not_finite():
+                raise NotFiniteError(*found)
+            self._set_grid()
+            penalty = make_penalty(1.0, 0.0, self.penalty_factor, self.bounds, training.problem)
+            for_splitter, for_scorer = self._route(sample_weight, params)
+            labels = self.classes_[training.rows.outcome]
+            folds = make_folds(self.cv, X, labels, training.rows.outcome, for_splitter)
+            scorer = None
+            if not is_unset(self.scoring) and self.scoring != "neg_log_loss":
+                scorer = FoldScorer(self, X, labels, training.rows.offset, folds, for_scorer)
+            grid = self._search(training, penalty, folds, scorer)
+            self._adopt(training, self._choose(training, penalty, grid))
+            self._publish(grid, training.problem.lead)
         return self
+
+    def _ratios_given(self) -> bool:
+        return not is_unset(self.l1_ratios) and not isinstance(
+            next(iter(self.l1_ratios)), _Unspecified
+        )
+
+    def _set_grid(self) -> None:
+        if self.penalty is None:
+            raise OddsmithError(
+                "penalty=None leaves nothing to cross-validate. Use LogisticRegression, or put "
+                "numpy.inf among the Cs."
+            )
+        if self.penalty == "elasticnet" and not self._ratios_given():
+            raise OddsmithError("l1_ratios must be specified when penalty is elasticnet.")
+        count_only = np.ndim(self.Cs) == 0
+        self.Cs_ = np.logspace(-4, 4, self.Cs) if count_only else np.array(self.Cs, np.float64)
+        ratios = self.l1_ratios if self._ratios_given() else (None,)
+        self.l1_ratios_ = np.array([effective_l1_ratio(self.penalty, r) for r in ratios], float)
 
     def _route(
         self, sample_weight: Any, params: dict[str, Any], method: str = "fit"
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments for the splitter, and those for the scorer."""
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, method, sample_weight=sample_weight, **params)
+            routed = process_routing(self, method, **weights, **params)
             return routed.splitter.get("split", {}), routed.scorer.score
-        if extra := set(params) - {"groups"}:
+        if extra := set(params) - ({"groups"} if method == "fit" else set()):
             raise OddsmithError(
-                f"Passing {sorted(extra)} to {method} is only supported if enable_metadata_routing=True. "
-                "Set it with sklearn.set_config."
+                f"Passing {sorted(extra)} to {method} is only supported if "
+                "enable_metadata_routing=True. Set it with sklearn.set_config."
             )
-        return params, {} if sample_weight is None else {"sample_weight": sample_weight}
+        return params, weights
 
     def _search(
-        self,
-        training: Training,
-        penalty: Penalty,
-        folds: list[Fold],
-        X: Any,
-        labels: Array,
-        for_scorer: dict[str, Any],
+        self, training: Training, penalty: Penalty, folds: list[Fold], scorer: FoldScorer | None
     ) -> _Grid:
+        """Without a scorer, the engine's own loss on the test rows is the score."""
         problem, order = training.problem, np.argsort(self.Cs_, kind="stable")
         shape = len(folds), len(self.Cs_), len(self.l1_ratios_)
-        grid = _Grid(
-            np.full(shape, np.nan),
-            np.full((*shape, *problem.shape), np.nan),
-            np.zeros(shape, np.int32),
-        )
+        grid = _Grid(np.empty(shape), np.empty((*shape, *problem.shape)), np.empty(shape, np.int32))
         penalties = [
             replace(penalty, C=C, l1_ratio=ratio)
             for ratio in self.l1_ratios_
             for C in self.Cs_[order]
         ]
         judged = problem.on(MemorySource(training.rows))
-        with (
-            self._solving(training, quiet=True) as options,
-            progress_bar("Cross-validating", self.verbose) as show,
-        ):
-            for held in cross_validate(problem, penalties, folds, options, judged):
+        findings: list[Finding] = []
+        with progress_bar("Cross-validating", self.verbose) as show:
+            for held in cross_validate(problem, penalties, folds, self._options(training), judged):
                 ratio, rank = divmod(held.penalty, len(order))
                 place = held.fold, order[rank], ratio
                 grid.parameters[place] = held.solution.parameters(problem.lead)
                 grid.iterations[place] = held.solution.iterations
-                if self.scoring in (None, "neg_log_loss"):
-                    grid.scores[place] = -held.loss
-                else:
-                    grid.scores[place] = self._score(
-                        held, training, X, labels, folds[held.fold][1], for_scorer
-                    )
-                if held.solution.status in (Status.ITERATION_LIMIT, Status.STALLED):
-                    warn_about(self, held.solution)
+                grid.scores[place] = scorer(held, penalties[held.penalty]) if scorer else -held.loss
+                # A fold's separation or alias may be its own. The refit speaks for all rows.
+                if not self.refit or held.solution.status not in _SETTLED:
+                    findings += findings_of(self, held.solution, self.classes_)
                 show((held.fold + (held.penalty + 1) / len(penalties)) / len(folds))
+        warn_once_each(findings)
         return grid
-
-    def _score(
-        self,
-        held: HeldOut,
-        training: Training,
-        X: Any,
-        labels: Array,
-        rows: Array,
-        arguments: dict[str, Any],
-    ) -> float:
-        offset = training.rows.offset[rows] if training.rows.offset.size else None
-        model = _FoldModel.like(
-            self, held.solution.coefficients.T, held.solution.intercepts[0], offset
-        )
-        X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else np.asarray(X)
-        return score_fold(
-            get_scorer(self.scoring), model, _safe_indexing(X, rows), labels, rows, arguments
-        )
 
     def _choose(self, training: Training, penalty: Penalty, grid: _Grid) -> Solution:
         order = np.argsort(self.Cs_, kind="stable")
@@ -239,13 +232,9 @@ class LogisticRegressionCV(UnorderedModel):
         mean, lead = grid.parameters[folds, order[rank], ratio].mean(axis=0), training.problem.lead
         if not self.refit:
             return Solution(mean[:1] * lead, mean[lead:], np.nan, Status.CONVERGED, 0)
-        with self._solving(training) as options:
-            return solve(
-                training.problem,
-                replace(penalty, C=self.C_, l1_ratio=self.l1_ratio_),
-                options,
-                mean,
-            )
+        chosen = replace(penalty, C=self.C_, l1_ratio=self.l1_ratio_)
+        with progress_bar("Refitting", self.verbose) as show:
+            return solve(training.problem, chosen, self._options(training, show), mean)
 
     def _publish(self, grid: _Grid, lead: int) -> None:
         paths = np.roll(grid.parameters, -lead, axis=3).swapaxes(3, 4)
@@ -255,28 +244,29 @@ class LogisticRegressionCV(UnorderedModel):
             self.scores_, self.coefs_paths_ = grid.scores.swapaxes(1, 2), paths.swapaxes(1, 2)
             self.n_iter_ = grid.iterations.swapaxes(1, 2)
             return
-        given = self.l1_ratios is not None and not isinstance(self.l1_ratios[0], _Unspecified)
-        by_ratio = np.s_[:, :, :] if given else np.s_[:, :, 0]
+        by_ratio = np.s_[:, :, :] if self._ratios_given() else np.s_[:, :, 0]
         classes = self.classes_[-len(self.coef_) :]
         self.scores_ = {label: grid.scores[by_ratio].copy() for label in classes}
         self.coefs_paths_ = {label: paths[by_ratio][..., k, :] for k, label in enumerate(classes)}
         self.n_iter_ = grid.iterations[by_ratio][None]
-        self.C_, self.l1_ratio_ = (
-            np.full(len(classes), self.C_),
-            np.full(len(classes), self.l1_ratio_),
-        )
+        self.C_ = np.full(len(classes), self.C_)
+        self.l1_ratio_ = np.full(len(classes), self.l1_ratio_)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> float:
         """The value of `scoring` or, without one, the accuracy."""
-        if self.scoring is None and not params:
-            return super().score(X, y, sample_weight, offset)
         arguments = self._route(sample_weight, params, "score")[1]
-        model = (
-            self if offset is None else _FoldModel.like(self, self.coef_, self.intercept_, offset)
-        )
-        return float(get_scorer(self.scoring or "accuracy")(model, X, y, **arguments))
+        model = self if offset is None else ScoredModel.like(self, offset)
+        return float(self._scorer()(model, X, y, **arguments))
+
+    def _scorer(self) -> Any:
+        scorer = get_scorer("accuracy" if is_unset(self.scoring) else self.scoring)
+        if is_unset(self.scoring) or isinstance(self.scoring, str):
+            # The user has no hold on this scorer, and so no way to ask for the weights.
+            with config_context(enable_metadata_routing=True):
+                scorer.set_score_request(sample_weight=True)
+        return scorer
 
     def get_metadata_routing(self) -> Any:
         """Where arguments of `fit` and `score` go, under scikit-learn's metadata routing."""
@@ -285,24 +275,4 @@ class LogisticRegressionCV(UnorderedModel):
             splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split")
         )
         both = MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
-        return router.add(scorer=get_scorer(self.scoring or "accuracy"), method_mapping=both)
-
-
-class _FoldModel(LogisticRegression):
-    """A fitted model to hand to a scorer, which has no way to pass an offset."""
-
-    offset: Any
-
-    @classmethod
-    def like(
-        cls, fitted: UnorderedModel, coef: Array, intercept: Array, offset: Any
-    ) -> "_FoldModel":
-        model = cls()
-        for name in ("classes_", "n_features_in_", "feature_names_in_"):
-            if hasattr(fitted, name):
-                setattr(model, name, getattr(fitted, name))
-        model.coef_, model.intercept_, model.offset = coef, intercept, offset
-        return model
-
-    def _products(self, X: Any, offset: Any) -> Floats:
-        return super()._products(X, self.offset)
+        return router.add(scorer=self._scorer(), method_mapping=both)

@@ -1,12 +1,16 @@
 """Warnings about a solution, in the user's names for columns and classes."""
 
+import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
+from oddsmith.arrays import Array
 from oddsmith.solve import Separation, Solution, Status
+
+Finding = tuple[str, type[Warning]]
 
 _MOST_NAMED = 8
 
@@ -24,24 +28,38 @@ def column_name(model: Any, column: int) -> int | str:
     return int(column) if names is None else str(names[column])
 
 
-def warn_about(model: Any, solution: Solution) -> None:
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line of the call stack that is outside the estimators."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__package__") == __package__:
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def warn_once_each(findings: Iterable[Finding]) -> None:
+    for message, category in dict.fromkeys(findings):
+        warn(message, category)
+
+
+def findings_of(model: Any, solution: Solution, classes: Array) -> Iterator[Finding]:
     if solution.aliased.size:
         message = (
-            f"Aliased, and given a coefficient of zero: {_columns(model, solution.aliased.tolist())}. "
+            f"Aliased, and given a coefficient of zero: {_columns(model, solution.aliased)}. "
             "Each is a linear combination of the intercept and earlier columns, and can be dropped."
         )
-        warnings.warn(message, AliasWarning, stacklevel=4)
+        yield message, AliasWarning
     if solution.status is Status.SEPARATED:
-        causes = _some([_cause(model, found) for found in solution.separation], "; ")
+        causes = _some([_cause(model, found, classes) for found in solution.separation], "; ")
         message = (
             f"No maximum-likelihood estimate exists, because of perfect separation by {causes}. "
-            "These coefficients are really infinite. Use a finite C, or FirthLogisticRegression."
+            "These coefficients are really infinite. Use a finite C and penalty_factor above 0, "
+            "or FirthLogisticRegression."
         )
-        warnings.warn(message, SeparationWarning, stacklevel=4)
+        yield message, SeparationWarning
     elif solution.status is not Status.CONVERGED:
         remedy = "Raise max_iter" if solution.status is Status.ITERATION_LIMIT else "Lower C"
         message = f"The fit failed to converge: it {solution.status.value}. {remedy}."
-        warnings.warn(message, ConvergenceWarning, stacklevel=4)
+        yield message, ConvergenceWarning
 
 
 def _some(names: list[str], separator: str = ", ") -> str:
@@ -49,13 +67,11 @@ def _some(names: list[str], separator: str = ", ") -> str:
     return separator.join(names[:_MOST_NAMED]) + more
 
 
-def _columns(model: Any, columns: Sequence[int]) -> str:
-    names = [repr(column_name(model, column)) for column in columns]
-    return f"column{'s' * (len(columns) > 1)} {_some(names)}"
+def _columns(model: Any, columns: Iterable[int]) -> str:
+    names = [repr(column_name(model, column)) for column in sorted(columns)]
+    return f"column{'s' * (len(names) > 1)} {_some(names)}"
 
 
-def _cause(model: Any, found: Separation) -> str:
-    classes = _some([f"class {label!r}" for label in model.classes_[list(found.classes)].tolist()])
-    return (
-        f"{_columns(model, found.columns)} ({classes}; {found.rows:,} row{'s' * (found.rows > 1)})"
-    )
+def _cause(model: Any, found: Separation, classes: Array) -> str:
+    named = _some([f"class {label!r}" for label in classes[list(found.classes)].tolist()])
+    return f"{_columns(model, found.columns)} ({named}; {found.rows:,} row{'s' * (found.rows > 1)})"

@@ -1,9 +1,9 @@
 """Firth's bias-reduced logistic regression."""
 
-from typing import Any, Self
+from typing import Any
 
 from oddsmith.estimators.base import UnorderedModel
-from oddsmith.solve import solve_firth
+from oddsmith.solve import Options, Problem, Solution, solve_firth
 
 
 class FirthLogisticRegression(UnorderedModel):
@@ -39,9 +39,5 @@ class FirthLogisticRegression(UnorderedModel):
         self.max_iter = max_iter
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Fit the model. The arguments are those of `LogisticRegression.fit`."""
-        training = self._read(X, y, sample_weight, offset)
-        with self._solving(training) as options:
-            solution = solve_firth(training.problem, options)
-        return self._adopt(training, solution)
+    def _solve(self, problem: Problem, options: Options) -> Solution:
+        return solve_firth(problem, options)

@@ -1,13 +1,10 @@
-"""Folds and scores for LogisticRegressionCV."""
+"""Folds for LogisticRegressionCV."""
 
-import inspect
 import warnings
-from copy import copy
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils import _safe_indexing
 
 from oddsmith.arrays import Array
 from oddsmith.errors import OddsmithError
@@ -19,38 +16,28 @@ _DEFAULT_FOLDS = 5
 def make_folds(
     cv: Any, X: Any, labels: Array, outcome: Array, arguments: dict[str, Any]
 ) -> list[Fold]:
-    """A count gives scikit-learn's stratified folds, or fewer if no class could fill so many."""
+    """The rows to train on and to test on, for each fold."""
+    rows = np.arange(len(outcome))  # a splitter may give masks, or count from the end
     try:
-        if cv is None or isinstance(cv, int | np.integer):
-            count = _DEFAULT_FOLDS if cv is None else cv
-            count = min(count, max(2, np.bincount(outcome).max()))
-            cv = (
-                StratifiedKFold(count)
-                if arguments.get("groups") is None
-                else StratifiedGroupKFold(count)
-            )
-            labels = outcome
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
-            folds = list(check_cv(cv).split(X, labels, **arguments))
-    except ValueError as error:
+            if cv is None or isinstance(cv, int | np.integer):
+                splits = _stratified(cv, outcome, arguments.get("groups"))
+            else:
+                splits = check_cv(cv).split(X, labels, **arguments)
+            folds = [(rows[train], rows[test]) for train, test in splits]
+    except (IndexError, ValueError) as error:
         raise OddsmithError(f"cv cannot split these rows: {error}") from None
-    rows = np.arange(len(outcome))  # a splitter may give masks, or count from the end
-    return [(rows[train], rows[test]) for train, test in folds]
+    if not folds:
+        raise OddsmithError("cv gave no folds. A generator serves one fit only: pass a list.")
+    return folds
 
 
-def score_fold(
-    scorer: Any, model: Any, X: Any, labels: Array, rows: Array, arguments: dict[str, Any]
-) -> float:
-    """Arguments with a value for each row are cut down to the test rows."""
-    chosen = {
-        name: _safe_indexing(value, rows) if np.shape(value)[:1] == labels.shape else value
-        for name, value in arguments.items()
-    }
-    # A metric cannot tell the classes from test rows that lack some.
-    metric = getattr(scorer, "_score_func", None)
-    lacking = len(set(labels[rows].tolist())) < len(model.classes_)
-    if metric and lacking and "labels" in inspect.signature(metric).parameters:
-        scorer = copy(scorer)
-        scorer._kwargs = {"labels": model.classes_, **scorer._kwargs}
-    return float(scorer(model, X, labels[rows], **chosen))
+def _stratified(count: Any, outcome: Array, groups: Any) -> Any:
+    """scikit-learn's stratified folds, but no more than the largest class or the groups fill."""
+    most = np.bincount(outcome).max()
+    if groups is not None:
+        most = min(most, len(np.unique(groups)))
+    count = min(_DEFAULT_FOLDS if count is None else count, max(2, most))
+    splitter = StratifiedKFold(count) if groups is None else StratifiedGroupKFold(count)
+    return splitter.split(outcome, outcome, groups)

@@ -14,19 +14,21 @@ from oddsmith.errors import OddsmithError
 _LONG_FRAME = 20_000
 
 
-def read_design(estimator: Any, X: Any, fitting: bool) -> Design:
-    """Also sets or checks the estimator's `n_features_in_` and `feature_names_in_`.
+def read_matrix(estimator: Any, X: Any, fitting: bool) -> Any:
+    """An array, a CSR matrix or a design. NaN and infinity are left for the first pass to find.
 
-    NaN and infinity are left for the first pass over the data to find.
+    Also sets or checks the estimator's `n_features_in_` and `feature_names_in_`.
     """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        state = vars(estimator)
         if fitting:
-            vars(estimator).pop("feature_names_in_", None)
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == estimator.n_features_in_ and not hasattr(estimator, "feature_names_in_"):
-            return as_design(X)
-    if np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+            state.pop("feature_names_in_", None)
+            state["n_features_in_"] = X.shape[1]
+        if X.shape[1] == state.get("n_features_in_") and "feature_names_in_" not in state:
+            return X
+    if nw.dependencies.is_polars_lazyframe(X):
+        raise OddsmithError("X is a lazy frame, which has no rows yet. Pass X.collect().")
+    X = unmasked(X)
     columns = _numeric_columns(X)
     try:
         if columns:
@@ -35,9 +37,25 @@ def read_design(estimator: Any, X: Any, fitting: bool) -> Design:
         checked = validate_data(
             estimator, X, reset=fitting, accept_sparse="csr", ensure_all_finite=False
         )
-    except ValueError as error:
-        raise OddsmithError(f"{_text_column(X)}{error}") from None
-    return as_design(checked)
+        return checked.astype(np.float64) if checked.dtype == object else checked
+    except (TypeError, ValueError) as error:
+        cause = _not_numeric(X)
+        if cause or isinstance(error, ValueError):
+            raise OddsmithError(f"{cause}{error}") from None
+        raise
+
+
+def design_of(matrix: Any) -> Design:
+    return matrix if isinstance(matrix, Design) else as_design(matrix)
+
+
+def unmasked(values: Any) -> Any:
+    """With NaN for what a masked array hides, since NumPy would hand over the hidden values."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    return np.where(values.mask, np.nan, values.data.astype(object))
 
 
 def _frame(X: Any) -> Any:
@@ -52,18 +70,16 @@ def _numeric_columns(X: Any) -> list[Array]:
     if not all(dtype.is_numeric() for dtype in frame.schema.dtypes()):
         return []
     columns = [column.to_numpy() for column in frame.iter_columns()]
-    return (
-        columns
-        if all(column.dtype.kind in "fiu" and column.flags.c_contiguous for column in columns)
-        else []
-    )
+    usable = all(column.dtype.kind in "fiu" and column.flags.c_contiguous for column in columns)
+    return columns if usable else []
 
 
-def _text_column(X: Any) -> str:
+def _not_numeric(X: Any) -> str:
     frame = _frame(X)
     for name, dtype in frame.schema.items() if frame is not None else ():
-        if dtype in (nw.String, nw.Categorical, nw.Enum):
-            return f"Column {name!r} holds text. Encode it as numbers, or use oddsmith.fit, which does. "
+        if dtype in (nw.String, nw.Categorical, nw.Enum) or dtype.is_temporal():
+            what = "dates or times" if dtype.is_temporal() else "text"
+            return f"Column {name!r} holds {what}. Encode it as numbers, or use oddsmith.fit. "
     return ""
 
 
@@ -94,7 +110,7 @@ def read_offset(offset: Any, n_rows: int, width: int) -> Floats | None:
 
 def _by_row(name: str, given: Any, shape: tuple[int, ...]) -> Floats:
     try:
-        values = np.asarray(given, np.float64)
+        values = np.asarray(unmasked(given), np.float64)
     except (TypeError, ValueError) as error:
         raise OddsmithError(f"{name} must hold numbers only: {error}") from None
     values = np.full(shape, values) if values.ndim == 0 else values

@@ -1,13 +1,15 @@
 """From labels to class numbers, and class weights."""
 
+from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.validation import column_or_1d
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.estimators.inputs import unmasked
 
 MOST_CLASSES = 1000
 
@@ -16,10 +18,12 @@ def read_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's place among them."""
     if y is None:
         raise OddsmithError("This estimator requires y to be passed, but the target y is None.")
-    labels = np.asarray(y)
+    labels = np.asarray(unmasked(y))
+    if labels.dtype.kind == "U" and isinstance(y, list | tuple) and not _all_text(y):
+        labels = np.array(y, object)  # NumPy would turn a NaN into the class "nan"
     if labels.ndim != 1:
         try:
-            labels = column_or_1d(y, warn=True)
+            labels = column_or_1d(labels if labels.ndim else y, warn=True)
         except (TypeError, ValueError) as error:
             raise OddsmithError(f"{error} Give one label for each row.") from None
     if len(labels) != n_rows:
@@ -39,6 +43,10 @@ def read_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     return classes, codes
 
 
+def _all_text(labels: Sequence[Any]) -> bool:
+    return all(issubclass(kind, str | list | tuple) for kind in set(map(type, labels)))
+
+
 def _two_classes(labels: Array) -> tuple[Array, Array] | None:
     """Two comparisons in place of a sort."""
     is_first = labels == labels[0]
@@ -53,39 +61,40 @@ def _two_classes(labels: Array) -> tuple[Array, Array] | None:
 def _any_classes(labels: Array) -> tuple[Array, Array]:
     if labels.dtype.kind in "iu" and labels.min() >= 0 and labels.max() < MOST_CLASSES:
         present = np.bincount(labels.astype(np.intp, copy=False)) > 0
-        return np.flatnonzero(present).astype(labels.dtype), (present.cumsum() - 1).astype(
-            np.int16
-        )[labels]
+        places = (present.cumsum() - 1).astype(np.int16)
+        return np.flatnonzero(present).astype(labels.dtype), places[labels]
     if labels.dtype == object:
         classes = np.array(sorted(set(labels)), object)
-        places = {label: place for place, label in enumerate(classes)}
-        return classes, np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
+        place_of = {label: place for place, label in enumerate(classes)}
+        return classes, np.fromiter(map(place_of.__getitem__, labels), np.int64, len(labels))
     classes = np.unique(labels)
     return classes, np.searchsorted(classes, labels)
 
 
 def _check_classes(classes: Array, labels: Array) -> None:
-    kind = classes.dtype.kind
-    if (kind == "f" and not np.isfinite(classes).all()) or (
-        kind == "O" and any(map(_is_missing, classes))
-    ):
+    values = classes.tolist()
+    if classes.dtype.kind not in "biuUS" and any(map(_is_missing, values)):
         _refuse_missing(labels)
     if len(classes) < 2:
         raise OddsmithError(
-            f"A fit needs samples of at least 2 classes, but y contains only one class: "
-            f"{classes.tolist()[0]!r}."
+            "A fit needs samples of at least 2 classes, but y contains only one class: "
+            f"{values[0]!r}."
         )
-    if kind == "c" or (len(classes) > 2 and kind == "f" and (classes % 1).any()):
+    if len(classes) > 2 and (measured := next(filter(_is_fractional, values), None)):
         raise OddsmithError(
             f"Unknown label type: continuous. y has {len(classes):,} different values, such as "
-            f"{classes[np.argmax(classes != classes.round())]}. Logistic regression predicts classes: "
-            "group the values, or use a regressor."
+            f"{measured}. Logistic regression predicts classes: group the values, or use a "
+            "regressor."
         )
     if len(classes) > MOST_CLASSES:
         raise OddsmithError(
             f"y has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Merge some, or "
             "check that y is the outcome and not an identifier."
         )
+
+
+def _is_fractional(label: Any) -> bool:
+    return isinstance(label, float | np.floating) and not label.is_integer()
 
 
 def _is_missing(label: Any) -> bool:
@@ -96,11 +105,8 @@ def _is_missing(label: Any) -> bool:
 def _refuse_missing(labels: Array) -> None:
     for row, label in enumerate(labels.tolist()):
         if _is_missing(label):
-            what = (
-                "infinity"
-                if isinstance(label, float) and np.isinf(label)
-                else "NaN, a missing label,"
-            )
+            infinite = isinstance(label, float) and np.isinf(label)
+            what = "infinity" if infinite else "NaN, a missing label,"
             raise OddsmithError(
                 f"Input y contains {what} at row {row} (counting from 0). Drop such rows."
             )
@@ -108,27 +114,29 @@ def _refuse_missing(labels: Array) -> None:
 
 def with_class_weight(
     class_weight: Any, classes: Array, codes: Array, weight: Floats | None
-) -> Floats | None:
+) -> Floats:
     """Each row's own weight times its class's."""
-    if class_weight is None:
-        return weight
     if class_weight == "balanced":
         totals = np.bincount(codes, weight, len(classes))
-        shares = np.divide(
-            totals.sum() / np.count_nonzero(totals), totals, out=0.0 * totals, where=totals > 0
-        )
+        mean = totals.sum() / np.count_nonzero(totals)
+        shares = np.divide(mean, totals, out=np.zeros(len(classes)), where=totals > 0)
     else:
-        try:
-            ordered = np.sort(classes)
-            shares = compute_class_weight(class_weight, classes=ordered, y=ordered)
-        except ValueError as error:
-            raise OddsmithError(
-                f"class_weight does not match the classes {classes.tolist()}: {error}"
-            ) from None
-        shares = shares[np.searchsorted(ordered, classes)]
-        if not (np.isfinite(shares) & (shares >= 0)).all():
-            raise OddsmithError(
-                f"class_weight must give finite weights, 0 or more. Got {class_weight}."
-            )
-    by_row: Floats = shares[codes.astype(np.intp)]
+        shares = _listed_weights(class_weight, classes.tolist())
+    by_row: Floats = shares[codes]
     return by_row if weight is None else by_row * weight
+
+
+def _listed_weights(class_weight: dict[Any, Any], classes: list[Any]) -> Floats:
+    # A fold may lack a class, so a spare key is a mistake only if some class has no key.
+    unlisted = [label for label in classes if label not in class_weight]
+    if unlisted and (spare := [key for key in class_weight if key not in classes]):
+        raise OddsmithError(
+            f"The classes, {unlisted}, are not in class_weight, while its keys {spare} are not "
+            "classes of y. Use the labels of y as keys."
+        )
+    shares = [class_weight.get(label, 1.0) for label in classes]
+    if not all(isinstance(share, Real) and 0 <= float(share) < np.inf for share in shares):
+        raise OddsmithError(
+            f"class_weight must give finite weights, 0 or more. Got {class_weight}."
+        )
+    return np.array(shares, np.float64)

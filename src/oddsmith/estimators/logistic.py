@@ -1,15 +1,15 @@
 """The drop-in for scikit-learn's LogisticRegression."""
 
-import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from oddsmith.arrays import Floats
+from oddsmith.design import Design
 from oddsmith.estimators.arguments import effective_l1_ratio, make_penalty
-from oddsmith.estimators.base import UnorderedModel
-from oddsmith.solve import Problem, solve
+from oddsmith.estimators.base import Training, UnorderedModel
+from oddsmith.estimators.findings import warn
+from oddsmith.solve import Options, Problem, Solution, solve
 
 
 class LogisticRegression(UnorderedModel):
@@ -101,40 +101,32 @@ class LogisticRegression(UnorderedModel):
         self.penalty_factor = penalty_factor
         self.bounds = bounds
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Fit the model.
-
-        Parameters
-        ----------
-        X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
-        y : array-like of shape (n_samples,)
-            Labels of any one type.
-        sample_weight : array-like of shape (n_samples,), optional
-            A row with weight 2 counts as two rows.
-        offset : array-like of shape (n_samples,) or (n_samples, n_classes), optional
-            Added to the linear predictors. Prediction then needs an offset too.
-        """
-        training = self._read(X, y, sample_weight, offset)
-        problem = training.problem
+    def _solve(self, problem: Problem, options: Options) -> Solution:
         if self.penalty is None and self.C not in (1.0, np.inf):
-            warnings.warn(
-                "Setting penalty=None will ignore the C and l1_ratio parameters", stacklevel=2
-            )
+            warn("Setting penalty=None will ignore the C and l1_ratio parameters")
         C = np.inf if self.penalty is None else self.C
         l1_ratio = effective_l1_ratio(self.penalty, self.l1_ratio)
-        penalty = make_penalty(
-            C, l1_ratio, self.penalty_factor, self.bounds, self.n_features_in_, problem.shape[1]
-        )
-        with self._solving(training) as options:
-            solution = solve(problem, penalty, options, self._last_fit(problem))
-        return self._adopt(training, solution)
+        penalty = make_penalty(C, l1_ratio, self.penalty_factor, self.bounds, problem)
+        return solve(problem, penalty, options, self._last_fit(problem))
 
     def _last_fit(self, problem: Problem) -> Floats | None:
         if not self.warm_start or getattr(self, "coef_", None) is None:
             return None
-        coefficients = self.coef_.toarray() if sparse.issparse(self.coef_) else self.coef_
-        if np.shape(coefficients) != (problem.shape[1], problem.design.n_columns):
+        coefficients = self._coefficients().T
+        if coefficients.shape != (problem.design.n_columns, problem.shape[1]):
             return None
         parameters = np.zeros(problem.shape)
-        parameters[: problem.lead], parameters[problem.lead :] = self.intercept_, coefficients.T
+        parameters[: problem.lead] = getattr(self, "intercept_", 0.0)
+        parameters[problem.lead :] = coefficients
         return parameters
+
+    def _adopt(self, training: Training, solution: Solution) -> None:
+        super()._adopt(training, solution)
+        if training.float32 and self._survives_rounding(training.problem.design):
+            self.coef_ = self.coef_.astype(np.float32)
+            self.intercept_ = self.intercept_.astype(np.float32)
+
+    def _survives_rounding(self, design: Design) -> bool:
+        """Not if large terms cancel, as they do with years: rounding would show in predictions."""
+        terms = abs(self.coef_) @ abs(design.centre()) if design.n_dense else 0.0
+        return bool(np.max(terms) < 1000 and abs(self.intercept_).max() < 100)

@@ -1,20 +1,20 @@
 """Proportional odds."""
 
-from typing import Any, Self
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 
-from oddsmith.arrays import Array
+from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import make_penalty
-from oddsmith.estimators.base import LinearModel
+from oddsmith.estimators.base import LinearModel, Training
 from oddsmith.families import Family, Ordinal
-from oddsmith.solve import solve
+from oddsmith.solve import Options, Problem, Solution, solve
 
 
 class OrdinalLogisticRegression(LinearModel):
-    """The proportional-odds model: ``P(y <= classes_[k]) = sigmoid(thresholds_[k] - X @ w)``.
+    """The proportional-odds model: ``P(y <= order_[k]) = sigmoid(thresholds_[k] - X @ w)``.
 
     A positive coefficient favours higher classes, as in R's ``polr``.
 
@@ -30,10 +30,12 @@ class OrdinalLogisticRegression(LinearModel):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-        Those that occur, from low to high. The columns of `predict_proba` follow them.
+        Sorted, as scikit-learn's metrics expect. The columns of `predict_proba` follow them.
+    order_ : ndarray of shape (n_classes,)
+        The same classes, from low to high.
     coef_ : ndarray of shape (1, n_features)
     thresholds_ : ndarray of shape (n_classes - 1,)
-        Ascending.
+        Ascending: one between each class of `order_` and the next.
     intercept_ : ndarray of shape (n_classes - 1,)
         The thresholds negated: the log-odds of exceeding each class where X is zero.
     n_iter_ : ndarray of shape (1,)
@@ -64,43 +66,28 @@ class OrdinalLogisticRegression(LinearModel):
         self.max_iter = max_iter
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
-        """Fit the model. The arguments are those of `LogisticRegression.fit`."""
-        training = self._read(X, y, sample_weight, offset)
-        penalty = make_penalty(
-            self.C, self.l1_ratio or 0.0, self.penalty_factor, self.bounds, self.n_features_in_, 1
-        )
-        with self._solving(training) as options:
-            solution = solve(training.problem, penalty, options)
-        # Thresholds can lie closer together than float32 can tell.
-        self._adopt(training._replace(float32=False), solution)
+    def _solve(self, problem: Problem, options: Options) -> Solution:
+        l1_ratio = self.l1_ratio or 0.0
+        penalty = make_penalty(self.C, l1_ratio, self.penalty_factor, self.bounds, problem)
+        return solve(problem, penalty, options)
+
+    def _adopt(self, training: Training, solution: Solution) -> None:
+        super()._adopt(training, solution)
         self.thresholds_ = -self.intercept_
-        return self
 
     def _family(self) -> Family:
         return Ordinal(len(self.classes_))
 
     def _read_labels(self, y: Any, n_rows: int) -> tuple[Array, Array]:
         classes, codes = super()._read_labels(y, n_rows)
-        labels = classes.tolist()
         order = _declared_order(y) if self.order is None else list(self.order)
-        if order is None:
-            if len(labels) > 2 and isinstance(labels[0], str | bytes):
-                raise OddsmithError(
-                    f"The classes {labels} have no order of their own, and the alphabet's is "
-                    "rarely right. List them from low to high in order=[...]."
-                )
-            return classes, codes
-        if len(set(order)) < len(order):
-            raise OddsmithError(
-                f"order names a class twice: {order}. List each once, from low to high."
-            )
-        if unknown := [label for label in labels if label not in order]:
-            raise OddsmithError(
-                f"y has the class {unknown[0]!r}, which order={order} lacks. Add it in its place."
-            )
-        ranking = np.argsort([order.index(label) for label in labels])
-        return classes[ranking], np.argsort(ranking)[codes.astype(np.intp)]
+        self._ranks = _ranks(classes.tolist(), order)
+        self.order_ = classes[np.argsort(self._ranks)]
+        return self.order_, self._ranks.take(codes)
+
+    def _by_class(self, method: str, X: Any, offset: Any) -> Floats:
+        # scikit-learn's metrics take the columns to be in sorted order, whatever `classes_` says.
+        return super()._by_class(method, X, offset).take(self._ranks, axis=1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -108,8 +95,29 @@ class OrdinalLogisticRegression(LinearModel):
         return tags
 
 
+def _ranks(labels: list[Any], order: list[Any] | None) -> Array:
+    """Each label's place, from low to high."""
+    if order is None:
+        if isinstance(labels[0], str | bytes):
+            raise OddsmithError(
+                f"The classes {labels} have no order of their own, and the alphabet's is "
+                "rarely right. List them from low to high in order=[...]."
+            )
+        order = labels
+    places = {label: place for place, label in enumerate(order)}
+    if len(places) < len(order):
+        raise OddsmithError(
+            f"order names a class twice: {order}. List each once, from low to high."
+        )
+    if unknown := [label for label in labels if label not in places]:
+        raise OddsmithError(
+            f"y has the class {unknown[0]!r}, which order={order} lacks. Add it in its place."
+        )
+    return np.argsort(np.argsort([places[label] for label in labels])).astype(np.int16)
+
+
 def _declared_order(y: Any) -> list[Any] | None:
     series = nw.from_native(y, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
-        return series.cat.get_categories().to_list() if nw.is_ordered_categorical(series) else None
+        return list(series.dtype.categories) if isinstance(series.dtype, nw.Enum) else None
     return list(y.categories) if getattr(y, "ordered", False) else None

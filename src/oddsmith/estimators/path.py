@@ -7,7 +7,8 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.estimators.arguments import check_arguments, make_penalty
-from oddsmith.estimators.findings import warn_about
+from oddsmith.estimators.base import Attempt
+from oddsmith.estimators.findings import Finding, findings_of, warn_once_each
 from oddsmith.estimators.logistic import LogisticRegression
 from oddsmith.progress import progress_bar
 from oddsmith.solve import default_Cs, solve_path
@@ -59,27 +60,29 @@ def logistic_path(
 tol, max_iter, verbose
         As in `LogisticRegression` and its `fit`.
     """
-    check_arguments("logistic_path", {"Cs": Cs, "l1_ratio": l1_ratio})
-    model = LogisticRegression(
-        fit_intercept=fit_intercept, class_weight=class_weight, tol=tol, max_iter=max_iter
-    )
-    training = model._read(X, y, sample_weight, offset)
-    problem, width = training.problem, training.problem.shape[1]
-    penalty = make_penalty(
-        1.0, l1_ratio or 0.0, penalty_factor, bounds, model.n_features_in_, width
-    )
-    with model._solving(training) as options, progress_bar("Path", verbose) as show:
+    shared: dict[str, Any] = {
+        "fit_intercept": fit_intercept,
+        "class_weight": class_weight,
+        "tol": tol,
+        "max_iter": max_iter,
+    }
+    check_arguments("logistic_path", {"Cs": Cs, "l1_ratio": l1_ratio, **shared})
+    model = LogisticRegression(**shared)
+    with Attempt(model), progress_bar("Fitting the path", verbose) as show:
+        training = model._read(X, y, sample_weight, offset)
+        problem = training.problem
+        penalty = make_penalty(1.0, l1_ratio or 0.0, penalty_factor, bounds, problem)
         values = default_Cs(problem, penalty, Cs) if np.ndim(Cs) == 0 else np.array(Cs, np.float64)
-        coefs, intercepts = (
-            np.zeros((len(values), width, model.n_features_in_)),
-            np.empty((len(values), width)),
-        )
+        coefs = np.empty((len(values), problem.shape[1], problem.design.n_columns))
+        intercepts = np.empty(coefs.shape[:2])
         order = np.argsort(values, kind="stable")
-        solutions = solve_path(problem, [penalty.at(C) for C in values[order]], options)
-        for done, (place, solution) in enumerate(zip(order, solutions, strict=True), 1):
-            warn_about(model, solution)
-            coefs[place], intercepts[place] = solution.coefficients.T, solution.intercepts[0]
-            show(done / len(values))
-    if width == 1:
+        findings: list[Finding] = []
+        penalties = [penalty.at(C) for C in values[order]]
+        for done, fit in enumerate(solve_path(problem, penalties, model._options(training))):
+            coefs[order[done]], intercepts[order[done]] = fit.coefficients.T, fit.intercepts[0]
+            findings += findings_of(model, fit, model.classes_)
+            show((done + 1) / len(values))
+    warn_once_each(findings)
+    if problem.shape[1] == 1:
         coefs, intercepts = coefs[:, 0], intercepts[:, 0]
     return Path(values, coefs, intercepts, model.classes_)
