@@ -9,7 +9,7 @@ from oddsmith.solve import Options, Penalty, Status, solve
 
 SMALL, TALL, WIDE = ((20, 1500), (1, 60)), ((2000, 150_000), (3, 300)), ((40, 1500), (100, 4000))
 
-# The listed seeds have an extreme row, or a coefficient without curvature, that can fool a stopping test.
+# The listed seeds have an extreme row or a flat coefficient, which can fool a stopping test.
 CASES = [
     *(
         (seed, SMALL)

@@ -179,7 +179,7 @@ class Design(ABC):
         return self._to_columns(counts)
 
     def column_moments(self, weights: Floats, centre: Floats) -> Floats:
-        """Sums and sums of squares about `centre`, under each row of weights: (columns, 2, rows)."""
+        """Sums and sums of squares about `centre`, for each row of weights: (columns, 2, sets)."""
         centre = self._to_slots(centre)
         dense, sums = (
             np.zeros((len(weights), 2, self.n_dense)),

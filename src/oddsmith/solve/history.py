@@ -86,7 +86,7 @@ class History:
 def _add_rows(
     target: Array, chosen: slice | Array, scale: float, weights: Array, rows: Array
 ) -> None:
-    """target[chosen] = scale * target[chosen] + weights @ rows, without a temporary where it can."""
+    """target[chosen] = scale * target[chosen] + weights @ rows, in place if possible."""
     multiply = sgemv if rows.dtype == np.float32 else dgemv
     result = multiply(1.0, rows.T, weights, scale, target[chosen], overwrite_y=1)
     if not isinstance(chosen, slice):

@@ -22,7 +22,7 @@ _LEAST_L1_RATIO = 1e-3
 
 
 def default_Cs(problem: Problem, penalty: Penalty, count: int) -> Floats:
-    """From the last C that leaves the model empty to 10,000 times that, or 100 times on wide data."""
+    """From the last C that leaves the model empty to 10,000 times that (100 on wide data)."""
     columns = problem.design.n_columns
     lasso = replace(penalty, C=1.0, l1_ratio=1.0).terms(problem.lead, columns).kinks
     assert lasso

@@ -1,8 +1,10 @@
 """The two methods: for a smooth objective, and for one with an L1 penalty or bounds.
 
-Each takes its steps from whatever model of the Hessian its schedule has in hand. With an exact model
+Each takes its steps from the model of the Hessian that its schedule has in hand. With an exact one
 that is renewed at every step, they are Newton's method and the proximal Newton method.
 """
+
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -17,7 +19,7 @@ from oddsmith.solve.problem import Point, Problem
 from oddsmith.solve.schedule import Rung, Schedule
 
 
-class Scheduled:
+class Scheduled(ABC):
     """What the two methods share."""
 
     def __init__(self, problem: Problem, rungs: list[Rung]) -> None:
@@ -31,6 +33,9 @@ class Scheduled:
     def start(self, terms: Terms) -> None:
         self._terms, self._prepared = terms, -1
         self._history.forget()
+
+    @abstractmethod
+    def step(self, point: Point, gradient: Array, progress: Progress) -> Step: ...
 
     def improve(self, point: Point, progress: Progress) -> bool:
         return self.schedule.improve(point, progress)

@@ -45,7 +45,7 @@ class Rarity(NamedTuple):
 
 
 def look_independent(design: Design, centre: Floats, intercept: bool) -> bool:
-    """Whether many dense columns are no more correlated, in a sample, than chance would make them."""
+    """Whether many dense columns are, in a sample, no more correlated than by chance."""
     columns, rows = design.n_dense, 3 * design.n_dense
     if columns < _MANY_COLUMNS or columns < design.n_columns or design.n_rows < 2 * rows:
         return False

@@ -89,7 +89,7 @@ class Schedule:
         return level >= 0 and self._build(point, level)
 
     def confirm(self, point: Point, terms: Terms, shaken: bool) -> bool:
-        """At what seems the end, build the best model afresh if the one in hand cannot be trusted.
+        """At what seems the end, build the best model afresh if this one cannot be trusted.
 
         A model that overstates some curvature understates the gap.
         """

@@ -74,7 +74,7 @@ class WorkingSet:
     def descend_along(
         self, path: Iterator[Terms], point: Point, goal: Goal
     ) -> Iterator[tuple[Terms, Outcome]]:
-        """Solve for a few penalties at a time, and keep those that pass the check of all columns."""
+        """Solve for a few penalties at a time, and keep those that pass a check of all columns."""
         waiting: list[Terms] = []
         recent: list[Floats] = []  # the pressures at the last two solutions
         while waiting := waiting + list(islice(path, self._batch - len(waiting))):
