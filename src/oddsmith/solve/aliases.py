@@ -1,5 +1,7 @@
 """Columns that are linear combinations of the intercept and of earlier columns."""
 
+import math
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
@@ -54,6 +56,27 @@ def find_aliases(problem: Problem, candidates: Array) -> Array:
     skipped = np.zeros(len(matrix), bool)
     factor_skipping(matrix, np.empty(len(matrix)), skipped)
     return np.asarray(candidates[skipped[1 - skip :]])
+
+
+def find_constants(problem: Problem, ridge: Floats) -> Array:
+    """Constant columns whose gradient's rounding error, over their ridge, would show in the fit.
+
+    The intercept does their work for nothing, so their optimum is zero.
+    """
+    if not problem.lead:
+        return NONE
+    centre = problem.centre
+    candidates = np.flatnonzero(centre * centre * math.sqrt(problem.totals.sum()) > 1e4 * ridge)
+    if candidates.size:
+        candidates = candidates[~problem.design.pilot(40)[:, candidates].any(axis=0)]
+    if not candidates.size:
+        return NONE
+
+    def visit(block: Block) -> tuple[Floats]:
+        weights = block.weighted(np.ones((1, block.design.n_rows)))
+        return (block.design.column_moments(weights, centre)[candidates, 1, 0],)
+
+    return np.asarray(candidates[problem.source.sum(visit)[0] == 0])
 
 
 def _unit_diagonal(gram: Floats) -> Floats:

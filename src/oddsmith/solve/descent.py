@@ -17,6 +17,7 @@ DEFAULT_GAP = 5e-9
 # No step can be told from rounding error below this.
 _LEAST_GAP = 1e-26
 _LONG_RUN = 100
+_FIRST_LOOK = 25  # iterations
 
 
 class Status(Enum):
@@ -119,7 +120,7 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
     problem, progress, before = method.problem, Progress(goal.gap), method.iterations
     method.start(terms)
     here = Penalised.of(point, terms)
-    first_value, last_step = here.value, point.parameters
+    first_value, last_step, next_look = here.value, point.parameters, _FIRST_LOOK
 
     def finish(status: Status, change: Array | None = None, gain: float = 0.0) -> Outcome:
         final = here.point.parameters
@@ -158,6 +159,9 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
         progress.stuck = progress.stuck + 1 if vanishing and here.point.settled is False else 0
         # A "no" is seldom wrong, so ask ever less often.
         due = progress.stuck > 2 and (progress.stuck - 2).bit_count() == 1
+        # Where rows crowd the boundary, the gap closes too slowly to wait for it.
+        due |= method.iterations - before >= next_look
+        next_look *= 1 + (method.iterations - before >= next_look)
         if due and goal.is_separated and goal.is_separated(here.point.parameters, last_step):
             return finish(Status.SEPARATED)
         if method.improve(here.point, progress):

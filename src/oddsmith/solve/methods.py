@@ -14,6 +14,7 @@ from oddsmith.solve.schedule import Rung
 # A dense Hessian of this side takes 200 MB.
 MOST_PARAMETERS = 5000
 _MOST_NUMBERS = 2 * MOST_PARAMETERS**2
+_MOST_GRAMS = 20_000  # 200 classes
 _HEAD = 1000
 _CHEAP = 2.5  # passes
 _BLOCKED_OVERHEAD = 20 * CALL_COST
@@ -62,7 +63,7 @@ def _sampled_gram_cost(problem: Problem, rows: float) -> float:
 def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
     """Hessians from growing samples of the rows, and last the exact one."""
     size, n_rows = problem.size, problem.design.n_rows
-    if size > MOST_PARAMETERS:
+    if size > MOST_PARAMETERS or problem.family.n_grams > _MOST_GRAMS:
         return []
 
     # Finding which coefficients are zero costs several factorisations.

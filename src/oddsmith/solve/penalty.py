@@ -94,6 +94,14 @@ class Terms(NamedTuple):
         """Which rows no penalty holds back."""
         return np.asarray((self.ridge + self.kinks.lasso if self.kinks else self.ridge)[:, 0] == 0)
 
+    def unbounded(self) -> Array:
+        if not self.kinks:
+            return np.ones(len(self.ridge), bool)
+        return np.asarray((np.isinf(self.kinks.lower) & np.isinf(self.kinks.upper))[:, 0])
+
+    def pinned(self) -> Array:
+        return np.asarray(self.ridge[:, 0] == _PINNED)
+
     def rows(self, chosen: Array) -> "Terms":
         kinks = Kinks(*(part[chosen] for part in self.kinks)) if self.kinks else None
         return Terms(self.ridge[chosen], kinks)

@@ -34,6 +34,8 @@ class Problem:
     Parameters have `shape`: first `lead` rows of intercepts, then a row for each column.
     """
 
+    has_exact_hessian = True
+
     def __init__(self, source: Source, family: Family, intercept: bool = True) -> None:
         self.source, self.family = source.split_for(family.width), family
         self.design = design = source.layout

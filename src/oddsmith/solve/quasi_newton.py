@@ -60,8 +60,8 @@ class Scheduled(ABC):
             return None
         self._prepared = self.schedule.builds
         model = self.schedule.model
-        if isinstance(model, Full):  # it knows more than the old steps do
-            self._history.forget()
+        if isinstance(model, Full) and self.problem.has_exact_hessian:
+            self._history.forget()  # the model knows more than the old steps do
         self._history.least_scale = model.least_scale if model else 0.0
         return model
 

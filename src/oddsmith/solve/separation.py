@@ -81,6 +81,8 @@ def _find(problem: Problem, terms: Terms, parameters: Floats, step: Floats) -> l
         return found if proven is None else [*found, *search.record(proven)]
     for _ in range(_MOST_PROGRAMS):
         direction = search.program(moving)
+        if direction is not None and (alone := search.program(search.main_rows(direction))) is not None:
+            direction = alone
         if direction is None or not (more := search.record(direction)):
             break
         found += more
@@ -126,6 +128,11 @@ class _Search:
         size = self._size(self.allowed(self.step)).max(axis=1)
         columns = np.flatnonzero(size > 1e-4 * size.max(initial=0.0))
         return np.concatenate((np.arange(self.problem.lead), self.problem.lead + columns))
+
+    def main_rows(self, direction: Floats) -> Array:
+        """The intercepts and the column that counts most, which may not need the others."""
+        lead = self.problem.lead
+        return np.append(np.arange(lead), lead + self._size(direction).max(axis=1).argmax())
 
     def indicators(self) -> list[Separation]:
         """The usual case needs no program: a column that is zero wherever some class occurs."""

@@ -35,8 +35,7 @@ class Solution:
         separation: Sequence[Separation] = (),
     ) -> "Solution":
         parameters, lead = outcome.parameters.copy(), problem.lead
-        if aliased.size:
-            parameters[lead + aliased] = 0.0
+        parameters[terms.pinned()] = 0.0
         loss = outcome.objective - terms.add_to(np.zeros(problem.shape), parameters)
         if problem.shape[1] > 1:
             fix_flat_directions(parameters, terms)

@@ -7,8 +7,8 @@ from itertools import chain, groupby, islice
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats
-from oddsmith.solve.aliases import NONE, find_aliases
+from oddsmith.arrays import Floats
+from oddsmith.solve.aliases import NONE, find_aliases, find_constants
 from oddsmith.solve.descent import DEFAULT_GAP, Goal, Method, Outcome, descend
 from oddsmith.solve.methods import choose_method
 from oddsmith.solve.penalty import Penalty, Terms
@@ -94,15 +94,18 @@ def _solve_run(
 ) -> Iterator[Solution]:
     lead, columns = problem.lead, problem.design.n_columns
     first = next(penalties).terms(lead, columns)
-    free = first.free()
-    separation = SeparationTest(problem, first) if free[lead:].any() else None
-    aliased = find_aliases(problem, _unbounded(first, free, lead)) if separation else NONE
-    if aliased.size:
-        first = first.pinning(lead + aliased)
-    rest = (penalty.terms(lead, columns).pinning(lead + aliased) for penalty in penalties)
+    free, unbounded = first.free()[lead:], first.unbounded()[lead:]
+    separation = SeparationTest(problem, first) if free.any() else None
+    # A bound can make a repeated column useful.
+    aliased = find_aliases(problem, np.flatnonzero(free & unbounded)) if separation else NONE
+    pinned = lead + find_constants(problem, first.ridge[lead:, 0])
+    if pinned.size or aliased.size:
+        pinned = np.union1d(pinned[unbounded[pinned - lead]], lead + aliased)
+        first = first.pinning(pinned)
+    rest = (penalty.terms(lead, columns).pinning(pinned) for penalty in penalties)
     if guess is not None:
         guess = first.feasible(guess.copy())
-        guess[lead + aliased] = 0.0
+        guess[pinned] = 0.0
         if problem.shape[1] > 1:
             fix_flat_directions(guess, first)
     goal = _goal(problem, options, separation)
@@ -135,13 +138,6 @@ def _descend_along(
         outcome = descend(method, terms, point, goal)
         point = outcome.point
         yield terms, outcome
-
-
-def _unbounded(terms: Terms, free: Array, lead: int) -> Array:
-    """The free columns that have no bound, which could make a repeated column useful."""
-    if terms.kinks:
-        free = free & np.isinf(terms.kinks.lower[:, 0]) & np.isinf(terms.kinks.upper[:, 0])
-    return np.flatnonzero(free[lead:])
 
 
 def _goal(problem: Problem, options: Options, separation: SeparationTest | None) -> Goal:
