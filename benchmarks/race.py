@@ -6,8 +6,8 @@ from typing import NamedTuple
 from benchmarks import objective, tune, worker
 from benchmarks.worker import OURS
 
-# Fits that take longer get fewer rivals and fewer repeats, which keeps the whole race to minutes.
-SLOW_SECONDS = 1.0
+# Racing more of the close peers would take the whole race past eight minutes on two cores.
+RIVALS = 2
 
 
 class Result(NamedTuple):
@@ -55,8 +55,7 @@ def _rivals(case, peers, everyone):
     fastest = tuned[ranked[0]][clock]
     close = [name for name in ranked if tuned[name][clock] <= tune.PATIENCE * fastest]
     named = [name for name in ranked if name.split()[0] == case.versus]
-    chosen = close[: 3 if fastest < SLOW_SECONDS else 2] + named[:2]
-    return [name for name in ranked if name in chosen]
+    return list(dict.fromkeys(close[:RIVALS] + named[:1]))
 
 
 def _stored(name, peer):
@@ -68,8 +67,10 @@ def _stored(name, peer):
 def _peer_job(job, name, peer, leader):
     # Another machine's rounding can call for a tighter tolerance than the stored one.
     tolerances = [value for value in tune.TOLERANCES if value <= peer["tolerance"]][:3]
-    job = replace(job, contender=name, tolerances=tolerances)
-    if leader.seconds and peer["cpu_seconds"] > max(leader.seconds, SLOW_SECONDS):
+    job = replace(
+        job, contender=name, tolerances=tolerances, one_thread_seconds=peer["cpu_seconds"]
+    )
+    if leader.seconds and peer["cpu_seconds"] > max(leader.seconds, 0.1):
         return replace(job, repeat_within=1.3 * leader.seconds)
     return job
 
@@ -90,10 +91,10 @@ def _run(job):
 def text_table(results):
     """One line a contender, with its speed relative to the fastest peer."""
     rival = _fastest(results[1:])
-    lines = [f"  {'':<62}{'time':>9}{'gap':>9}{'memory':>12}{'speed':>8}"]
+    lines = [f"  {'':<62}{'time':>9}{'gap':>9}{'memory':>12}{'speed':>9}"]
     for result in results:
         time, gap, memory, speed = _cells(result, rival)
-        line = f"  {result.contender:<62}{time:>9}{gap:>9}{memory:>12}{speed:>8}  {result.note}"
+        line = f"  {result.contender:<62}{time:>9}{gap:>9}{memory:>12}{speed:>9}  {result.note}"
         lines.append(line.rstrip())
     return "\n".join(lines)
 

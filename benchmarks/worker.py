@@ -37,7 +37,8 @@ class Job:
 
     Without ``best``, fit once in float64 to find it. A ``cpu_limit``, in seconds a fit, makes
     this a search, which runs on one thread so that CPU time ranks peers even on a busy machine.
-    A fit that takes over ``repeat_within`` seconds is not repeated.
+    A fit that takes over ``repeat_within`` seconds is not repeated. ``one_thread_seconds`` is what
+    the search measured.
     """
 
     case: str
@@ -47,6 +48,7 @@ class Job:
     target: float
     cpu_limit: float = 0.0
     repeat_within: float = float("inf")
+    one_thread_seconds: float = 0.0
 
 
 def run(job):
@@ -123,13 +125,17 @@ def _thread_settings(job):
 
 
 def _repeats(job, seconds):
-    """How often to repeat a fit that took ``seconds``, for each thread setting."""
+    """How often to repeat a fit that took ``seconds``, for each thread setting.
+
+    Slow fits vary little, so they are repeated only if threads seem to have slowed them.
+    """
     if job.cpu_limit:
         return [4 if seconds < 0.05 else 0]
     if job.contender == OURS:  # its first fit may have compiled
-        return [int(np.clip(1 / seconds, 3, 300))]
-    count = int(np.clip(0.7 / seconds, 1, 100))
-    return [count if seconds < 1 else 0, count, count if seconds < 3 else 0]
+        return [int(np.clip(0.7 / seconds, 3 if seconds < 1 else 1, 300))]
+    count = int(np.clip(0.3 / seconds, 1, 100))
+    try_one_thread = seconds < 3 or seconds > 1.2 * job.one_thread_seconds
+    return [count * (seconds < 0.5), count * try_one_thread, count * (seconds < 1.5)]
 
 
 def _warm_up(job, prepare, X, y):

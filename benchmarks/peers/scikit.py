@@ -26,6 +26,7 @@ def scikit_learn(case, X, y, **options):
 def intelex(case, X, y, solver):
     """Its tolerance is on the summed loss, so it is scaled to mean what scikit-learn's does."""
     os.environ["SKLEARNEX_PREVIEW"] = "1"  # without it newton-cg falls back to scikit-learn
+    from joblib import parallel_config
     from sklearnex.linear_model import LogisticRegression
     from sklearnex.preview.linear_model import LogisticRegressionCV
 
@@ -36,6 +37,7 @@ def intelex(case, X, y, solver):
         return _fit(LogisticRegression(**options, **SETTINGS), X, y)
 
     if case.task == "cv":
+        parallel_config("sequential")  # folds sent to other processes run plain scikit-learn
         fit = _cross_validation(LogisticRegressionCV, X, y, {"solver": solver})
     return lambda tolerance, threads: fit(tolerance * len(y), threads)
 
