@@ -231,6 +231,17 @@ class Design(ABC):
         return np.empty(self._entry_room, np.int64), np.empty(self._entry_room)
 
 
+def checked(numbers: Array, count: int) -> Array:
+    """Row or column numbers for a kernel, which would read any memory that they point to."""
+    if (
+        numbers.dtype.kind not in "iu"
+        or numbers.min(initial=0) < 0
+        or numbers.max(initial=-1) >= count
+    ):
+        raise IndexError(f"Expected numbers from 0 to {count - 1}.")
+    return frozen(np.array(numbers, np.int64))
+
+
 def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
     """An empty array that starts on a cache line, since a load across two takes twice as long."""
     if math.prod(shape) < 2500:

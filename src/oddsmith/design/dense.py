@@ -3,9 +3,10 @@
 import numpy as np
 
 from oddsmith.arrays import Array, frozen
-from oddsmith.design.base import Design
+from oddsmith.design.base import Design, checked
 from oddsmith.kernels.products import MOST_ROWS
 from oddsmith.kernels.storage import Rows
+from oddsmith.kernels.subsets import gather
 
 _ALL = frozen(np.empty(0, np.int64))
 _CACHED_BYTES = 32_000
@@ -28,13 +29,24 @@ class DenseDesign(Design):
     def rows(self, chosen: slice | Array) -> Design:
         if isinstance(chosen, slice) and not self._subset.size:
             return DenseDesign(self._matrix[chosen])
-        subset = self._subset[chosen] if self._subset.size else np.array(chosen, np.int64)
+        subset = (
+            self._subset[chosen]
+            if isinstance(chosen, slice) or self._subset.size
+            else checked(chosen, self.n_rows)
+        )
         return DenseDesign(self._matrix if subset.size else self._matrix[:0], subset)
 
     def columns(self, chosen: Array) -> Design:
-        if self._subset.size:
-            return DenseDesign(np.ascontiguousarray(self._matrix[np.ix_(self._subset, chosen)]))
-        return DenseDesign(self._matrix.take(chosen, axis=1))
+        rows = self._subset if self._subset.size else np.arange(self.n_rows)
+        out = np.empty((self.n_rows, len(chosen)), self.dtype)
+        gather(
+            self._matrix.ctypes.data,
+            self._matrix.strides[0],
+            frozen(rows),
+            checked(chosen, self.n_columns),
+            out,
+        )
+        return DenseDesign(out)
 
     def _batch(self, width: int) -> int:
         if width > 1:

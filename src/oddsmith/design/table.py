@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, frozen
-from oddsmith.design.base import Design
+from oddsmith.design.base import Design, checked
 from oddsmith.kernels.storage import Columns
+from oddsmith.kernels.subsets import gather
 
 
 class Codes(NamedTuple):
@@ -101,14 +102,13 @@ class TableDesign(Design):
     def rows(self, chosen: slice | Array) -> Design:
         n_rows = len(range(self.n_rows)[chosen] if isinstance(chosen, slice) else chosen)
         numbers: list[Array] | Array
-        if isinstance(self._numbers, list):
-            numbers = [column[chosen] for column in self._numbers]
-        elif isinstance(chosen, slice):
-            numbers = self._numbers[:, chosen]
-        else:
+        if not isinstance(chosen, slice):
             numbers = np.empty((self.n_dense, n_rows), self.dtype)
-            for column, target in zip(self._numbers, numbers, strict=True):
-                column.take(chosen, out=target, mode="clip")
+            gather(0, 1, self.storage.numbers, checked(chosen, self.n_rows), numbers)
+        elif isinstance(self._numbers, list):
+            numbers = [column[chosen] for column in self._numbers]
+        else:
+            numbers = self._numbers[:, chosen]
         categories = [category.rows(chosen) for category in self._categories]
         return TableDesign(numbers, categories, self._is_number, n_rows)
 

@@ -83,7 +83,7 @@ class Columns(NamedTuple):
 
     def forward(self, first: int, coefficients: Array, predictors: Array, spare: Array) -> None:
         numeric = coefficients[:, : self.numbers.size]
-        add_combinations(predictors, numeric, self.lines(first, 32), coefficients)
+        add_combinations(predictors, numeric, self.lines(first, 64), coefficients)
         for category in range(len(self.codes)):
             codes = pointer_to(self.codes[category, 0] + 4 * first, _CODE)
             factors = pointer_to(self.codes[category, 1] + 8 * first, _FACTOR)
@@ -109,7 +109,9 @@ class Columns(NamedTuple):
                     levels[codes[i]] += residuals[k, i] * (factors[i] if scaled else 1.0)
 
     def fetch(self, row: int, most_bytes: int) -> None:
-        pass
+        # A cache line holds several rows, so each row sees to a few of the columns.
+        for j in range(row % 8, self.numbers.size, 8):
+            prefetch(self.numbers[j] + (row + 24) * self.like.itemsize)
 
     def read_dense(self, row: int, centre: Array, factor: float, out: Array) -> None:
         for j in range(out.size):

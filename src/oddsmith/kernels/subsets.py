@@ -1,10 +1,13 @@
-"""Choosing columns of a sparse matrix."""
+"""Copies of chosen rows and columns."""
 
 import numpy as np
 
 from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import kernel
+from oddsmith.kernels.products import pointer_to, prefetch
 from oddsmith.kernels.storage import Csr
+
+_AHEAD = 96
 
 
 @kernel
@@ -33,3 +36,19 @@ def count_leading_rows(storage: Csr, counts: Array) -> None:
             counts[column] = row + 1 if counts[column] == row else -1
         if not unbroken:
             return
+
+
+@kernel
+def gather(start: int, stride: int, lines: Array, chosen: Array, out: Array) -> None:
+    """out[i, t] = element chosen[t] of the line at `start + stride * lines[i]`, fetching ahead."""
+    for i in range(lines.size):
+        line = start + stride * lines[i]
+        following = start + stride * lines[min(i + 1, lines.size - 1)]
+        values = pointer_to(line, out)
+        for t in range(chosen.size):
+            ahead = t + _AHEAD
+            if ahead < chosen.size:
+                prefetch(line + chosen[ahead] * out.itemsize)
+            else:
+                prefetch(following + chosen[min(ahead - chosen.size, t)] * out.itemsize)
+            out[i, t] = values[chosen[t]]

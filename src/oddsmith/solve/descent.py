@@ -17,6 +17,7 @@ DEFAULT_GAP = 5e-9
 # No step can be told from rounding error below this.
 _LEAST_GAP = 1e-26
 _LONG_RUN = 100
+_CHEAP_PASS = 1e6
 _FIRST_LOOK = 25  # iterations
 
 
@@ -140,8 +141,9 @@ def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
         remaining = gap if goal.rough else progress.remaining(reliable_steps)
         close = remaining < goal.gap
         # One extreme row can hide a large gain behind a small gap, but it keeps moving.
-        # Rough models jolt unimportant rows to the end, so with those the method must look for it.
-        watchful = bool(reliable_steps or goal.is_separated or progress.doubted) and not goal.rough
+        # Where watching would cost time, `confirm` looks for such a row first.
+        is_cheap = reliable_steps and problem.pass_cost < _CHEAP_PASS
+        watchful = bool(is_cheap or goal.is_separated or progress.doubted) and not goal.rough
         settled = here.point.settled or not watchful
         if close and (goal.rough or (settled and _polished(progress, remaining, goal))):
             if goal.rough or not method.confirm(here.point, progress):

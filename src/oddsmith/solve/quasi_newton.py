@@ -85,7 +85,8 @@ class ProximalNewton(Scheduled):
     def step(self, point: Point, gradient: Array, progress: Progress) -> Step:
         model = self._new_model(point)
         if isinstance(model, Blocked):
-            self._blocked, self._inverses = model, model.inverses(self._terms)
+            self._blocked = model
+            model.prepare(self._terms)
         elif isinstance(model, Full) and not (
             self._exact and self._exact.serves(model, self._terms)
         ):
@@ -102,7 +103,8 @@ class ProximalNewton(Scheduled):
         steepest = kinks.steepest(position, gradient)
         moving, lower, upper = kinks.face(position, steepest)
         for _ in range(2):
-            direction = self._history.direction(steepest * moving, self._inverses(moving), moving)
+            inverse = self._blocked.restricted(moving)
+            direction = self._history.direction(steepest * moving, inverse, moving)
             # The others' steps count on those that would go the wrong way, so solve again without.
             wrong = np.where(
                 direction > 0, position == lower, (direction < 0) & (position == upper)

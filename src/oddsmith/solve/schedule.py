@@ -97,9 +97,8 @@ class Schedule:
         top = len(self._rungs) - 1
         level = self._level if self._rungs[top].rate else top
         reliable = self._rungs[self._level].rate < _RELIABLE_RATE
-        if (reliable and self._age < 2 and self._built_at is not None) or (
-            self._confirmed and self._drift < 1e-6
-        ):
+        is_fresh = reliable and self._age < 2 and self._built_at is not None
+        if (is_fresh and point.settled) or (self._confirmed and self._drift < 1e-6):
             return False
         cheap = level > self._level and not reliable and self._rungs[top].cost < self._spent / 3
         if not cheap and not shaken and not self.model.is_suspect(terms):

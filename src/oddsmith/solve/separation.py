@@ -81,7 +81,10 @@ def _find(problem: Problem, terms: Terms, parameters: Floats, step: Floats) -> l
         return found if proven is None else [*found, *search.record(proven)]
     for _ in range(_MOST_PROGRAMS):
         direction = search.program(moving)
-        if direction is not None and (alone := search.program(search.main_rows(direction))) is not None:
+        if (
+            direction is not None
+            and (alone := search.program(search.main_rows(direction))) is not None
+        ):
             direction = alone
         if direction is None or not (more := search.record(direction)):
             break

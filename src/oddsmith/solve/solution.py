@@ -34,8 +34,7 @@ class Solution:
         aliased: Array = NONE,
         separation: Sequence[Separation] = (),
     ) -> "Solution":
-        parameters, lead = outcome.parameters.copy(), problem.lead
-        parameters[terms.pinned()] = 0.0
+        parameters, lead = np.where(terms.pinned()[:, None], 0.0, outcome.parameters), problem.lead
         loss = outcome.objective - terms.add_to(np.zeros(problem.shape), parameters)
         if problem.shape[1] > 1:
             fix_flat_directions(parameters, terms)

@@ -150,11 +150,13 @@ def _goal(problem: Problem, options: Options, separation: SeparationTest | None)
 
 
 def _suits_float32(problem: Problem) -> bool:
-    """With many classes, arithmetic bounds a pass, and float32's rounding is far below the gap."""
-    if problem.shape[1] < 3 or problem.pass_cost < 1e6:
+    """Where arithmetic or the parameters' size bounds a pass. Rounding stays far below the gap."""
+    if problem.pass_cost < 1e6:
         return False
     if not problem.design.n_dense:
-        return not problem.centre.any()
+        return problem.size > 50_000 and not problem.centre.any()
+    if problem.shape[1] < 3:
+        return False
     spread = problem.design.typical_spread()
     ordinary = (abs(problem.centre) < 100 * spread) & (spread > 1e-10) & (spread < 1e10)
     return bool((ordinary | (abs(problem.centre) + spread == 0)).all())

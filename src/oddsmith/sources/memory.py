@@ -74,7 +74,7 @@ def _ranges(design: Design, width: int) -> list[slice]:
     if max(cost, design.gram_cost() / 10) < _WORTH_A_THREAD or design.n_rows < 16:
         return []
     # Each block brings back a gradient, which must stay cheap beside its work.
-    least = max(_BLOCK_COST, _COST_PER_PARAMETER * design.n_columns * width)
+    least = max(_BLOCK_COST, 3 * _COST_PER_PARAMETER * design.n_columns * width)
     count = 2 * max(1, int(min(cost / least, design.n_rows / 256) / 2))
     return _even_parts(design.n_rows, count)
 
