@@ -129,3 +129,27 @@ def test_a_command_imports_only_what_it_needs(model, arguments, unwanted):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.decode().splitlines()}
     assert "typer" in imported
     assert not imported.intersection(unwanted)
+
+
+def test_odds_ratios_with_errors_of_choice(run):
+    flags = ["--per", "lwt=10", "--cluster", "age", "--covariance", "hc3"]
+    fit = oddsmith.fit(FORMULA, BIRTHS, cluster="age", covariance="HC3")
+    for format in ("text", "csv", "html"):
+        code, out, _ = run("fit", BIRTHS, FORMULA, *flags, "--format", format)
+        assert (code, out.strip()) == (0, fit.odds_ratios(per={"lwt": 10}, format=format).strip())
+    assert "sandwich (HC3), clustered by age (24 clusters)" in out
+
+
+def test_profile_intervals(run):
+    result = json.loads(run("fit", BIRTHS, FORMULA, "--interval", "profile", "--format", "json")[1])
+    expected = oddsmith.fit(FORMULA, BIRTHS).coefficients("profile")["conf_low"]
+    assert [row["conf_low"] for row in result["coefficients"]] == expected.to_list()
+    assert (result["interval"], result["errors"]) == ("profile", "model")
+
+
+def test_intervals_on_predictions(run, model):
+    scores = pl.read_csv(
+        io.StringIO(run("predict", model, BIRTHS, "--interval", "--level", "0.8")[1])
+    )
+    expected = oddsmith.load(model).predict(BIRTHS, interval=True, level=0.8)
+    assert scores.drop("problem").equals(expected.drop("problem"))

@@ -1,7 +1,7 @@
 """What the estimators share: reading the data, reporting on a solution, and predicting."""
 
 from types import TracebackType
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -20,6 +20,9 @@ from oddsmith.progress import Show, progress_bar, share_of_digits
 from oddsmith.solve import NotFiniteError, Options, Problem, Solution
 from oddsmith.sources import Block, MemorySource
 from oddsmith.sources.memory import threaded_product
+
+if TYPE_CHECKING:
+    from oddsmith.fitting.results import Fit
 
 _DEFAULT_TOL = 1e-4
 # Up to so many multiplications, NumPy is done before a kernel would have started.
@@ -63,6 +66,7 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     max_iter: int
     verbose: int
     _needs_offset = False
+    _method = "ml"  # as `oddsmith.fit` names it
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Self:
         """Fit the model.
@@ -84,6 +88,30 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 solution = self._solve(training.problem, self._options(training, show))
             self._adopt(training, solution)
         return self
+
+    def inference(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        offset: Any = None,
+        *,
+        cluster: Any = None,
+        covariance: str | None = None,
+    ) -> "Fit":
+        """Errors, tests, odds ratios and the report, as `oddsmith.fit` gives them. Needs C=inf.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            What the estimator was fitted on, since it keeps no rows.
+        cluster : array-like of shape (n_samples,), optional
+            Equal values mark related rows, which the errors then allow for.
+        covariance : {"model", "HC0", "HC1", "HC2", "HC3"}, optional
+        """
+        from oddsmith.estimators.inference import infer  # loads Polars
+
+        return infer(self, X, y, sample_weight, offset, cluster=cluster, covariance=covariance)
 
     def _solve(self, problem: Problem, options: Options) -> Solution:
         raise NotImplementedError

@@ -24,6 +24,8 @@ class FirthLogisticRegression(UnorderedModel):
         zero: subtract one class's row to get contrasts with that class.
     """
 
+    _method = "firth"
+
     def __init__(
         self,
         *,

@@ -67,7 +67,7 @@ def _same_observations(one: Training, other: Training) -> bool:
         response, rows = training.response, training.response.rows
         # Which class is the event or the reference makes no difference to the test.
         order = np.argsort(np.unique(response.classes, return_index=True)[1])
-        classes = np.argsort(order)[response.classes]
+        classes: Array = np.argsort(order)[response.classes]
         if response.outcome.family == "ordinal":
             classes = response.classes
         optional = rows.weight, training.encoding.offset(rows.columns)

@@ -150,12 +150,13 @@ class Fit(AssessedFit, Model):
         self._sample = sample
         self._training = sample.training
         self._reader = reader
+        self._like = reader  # whose library and index the tables take
 
     def __reduce__(self) -> tuple[type[Model], tuple[ModelState]]:
         return Model, (self.state,)
 
     def _native(self, table: pl.DataFrame, by_row: bool = False) -> Any:
-        reader = self._reader
+        reader = self._like
         return table if isinstance(reader, SparseReader) else reader.to_native(table, by_row=by_row)
 
     def _sources(self) -> tuple[Path, ...]:

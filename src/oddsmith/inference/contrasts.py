@@ -14,7 +14,7 @@ from oddsmith.model.intervals import dense_design
 from oddsmith.model.state import ModelState, Profile
 from oddsmith.tables.binding import find_level
 from oddsmith.tables.expressions import MISSING, Labels, Name, level_name, names_in
-from oddsmith.tables.files import open_table
+from oddsmith.tables.files import TableReader, open_table
 from oddsmith.tables.rows import values_of
 from oddsmith.tables.terms import Categorical, Encoding, Matrix, Term
 from oddsmith.tables.wording import quoted, suggestion
@@ -167,7 +167,9 @@ def _read(encoding: Encoding, name: str, given: list[Any]) -> Any:
                 for x in given
             ]
     levels = {name: list(encoding.known_labels[name])} if kind.kind == "text" else {}
-    (batch,) = open_table([{name: x} for x in given]).batches({name: kind}, levels, [])
+    reader = open_table([{name: x} for x in given])
+    assert isinstance(reader, TableReader)
+    (batch,) = reader.batches({name: kind}, levels, [])
     if len(problems := batch.problems.drop_nulls()):
         raise OddsmithError(f"A setting cannot be read: {problems[0]}.")
     return values_of(batch.frame[name])
@@ -212,7 +214,7 @@ def _by_class(state: ModelState, difference: Floats) -> tuple[Floats, Floats]:
             log_ratios = np.delete(log_ratios - log_ratios[reference], reference, axis=0)
         return log_ratios.ravel(), np.empty(0)
     padded = np.pad(difference, [(0, 0), (estimates.intercepts.shape[1], 0)])
-    return log_ratios.ravel(), np.kron(np.eye(len(log_ratios)), padded)
+    return log_ratios.ravel(), np.asarray(np.kron(np.eye(len(log_ratios)), padded), np.float64)
 
 
 def _shown(value: Any) -> str:

@@ -145,7 +145,7 @@ def _influence(sample: Sample) -> Floats:
         if codes is None and likelihood.problem.family.n_classes == 2:
             residuals, lengths = binary_influences(likelihood, block, weight, 1.0)
             out[:] = weight * probabilities(likelihood, block).prod(axis=1), residuals**2
-            out *= lengths
+            out *= np.asarray(lengths)
             return ()
         for units, scores, leverage in influences(
             likelihood, block, Units(codes, weight, weight), 1

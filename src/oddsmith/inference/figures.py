@@ -23,6 +23,8 @@ def ratio_figures(ratio: float, low: float | None, high: float | None) -> list[s
     if low is None or high is None:
         return [_ratio(ratio, abs(ratio - 1)), ""]
     detail = max(high - low, abs(ratio - 1) / 2)
+    if _ratio(low, detail) == _ratio(high, detail):
+        detail = high - low
     return [_ratio(ratio, detail), f"{_ratio(low, detail)} to {_ratio(high, detail)}"]
 
 

@@ -1,5 +1,6 @@
 """The best fit with some combinations of the parameters held at given values."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,11 @@ from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point
 
 _MOST_HESSIANS = 100
-_MOST_STAGES = 60
+_MOST_STAGES = _MOST_HALVINGS = 60
+_PASSING_SLACK = 1e-3
+_OTHER_STARTS = (0.3, 3.0)
+_SEPARATED = 3  # a loss for each parameter, below which hardly any row is in doubt
+_STALE = 0.25
 _SLOW = 0.1
 _ROUNDING = 1e-15  # of the loss
 
@@ -24,13 +29,15 @@ class LostError(Exception):
 class Fitted(NamedTuple):
     """A held fit's coordinates and loss, and the loss's slope in each held value.
 
-    The three are extrapolated by a last step, in which the loss was expected to fall by `gain`.
+    These allow for a last step, in which the loss is expected to fall by `gain`. Unless it has
+    `arrived`, the fit is only part of the way to the values that were asked for.
     """
 
     coordinates: Floats
     loss: float
     slopes: Floats
     gain: float
+    arrived: bool
 
 
 class Held:
@@ -43,44 +50,80 @@ class Held:
         self.likelihood, self.constraints = likelihood, constraints
         self.problem, self.iterations = likelihood.objective, 0
         self._terms = Penalty().terms(likelihood.lead, len(likelihood.columns))
-        self._adopt(likelihood.inverse, None)
+        self._adopt(likelihood.inverse, likelihood.optimum)
 
     def move(
-        self, origin: Floats, values: Floats, slack: float, objective: Problem | None = None
+        self,
+        origin: Floats,
+        values: Floats,
+        slack: float,
+        ceiling: float,
+        objective: Problem | None = None,
     ) -> Fitted:
         """From coordinates to the held fit at `values`, until under `slack` is left to gain.
 
-        A long move can land where all probabilities round to 0 or 1. It is then made in stages.
+        A long move can land where all probabilities round to 0 or 1. So it stops short, if it
+        would start with a loss above `ceiling`.
         """
         self.problem = objective or self.likelihood.objective
-        worst = 4 * abs(self.likelihood.optimum.loss) + 50
-        share = 1.0
-        for _ in range(_MOST_STAGES):
-            trial = origin + self._towards @ (share * (values - self.constraints @ origin))
-            point = self.problem.evaluate(self.likelihood.to_parameters(trial))
-            if not point.loss < worst:
-                share /= 2
-                continue
-            fitted = self._settle(point, slack if share == 1 else 0.1)
-            if share == 1:
-                return fitted
-            origin, worst, share = fitted.coordinates, 4 * abs(fitted.loss) + 50, min(1, 4 * share)
+        change = self._towards @ (values - self.constraints @ origin)
+        for halvings in range(_MOST_HALVINGS):
+            parameters = self.likelihood.to_parameters(origin + change / 2**halvings)
+            if (point := self.problem.evaluate(parameters)).loss < ceiling:
+                return self._settle(point, slack, arrived=not halvings)
         raise LostError
 
-    def _settle(self, point: Point, slack: float) -> Fitted:
-        gap = max(slack / abs(point.loss), _ROUNDING)
-        goal = Goal(gap, max_iter=_MOST_HESSIANS, rough=True)
-        outcome = descend(self, self._terms, point, goal)
-        if outcome.status is not Status.CONVERGED:
-            raise LostError
-        slopes = self.likelihood.gradient(outcome.point.gradient) @ self._towards
-        coordinates = self.likelihood.coordinates(outcome.parameters)
-        return Fitted(
-            coordinates, outcome.objective, slopes, outcome.point.loss - outcome.objective
+    def lower_valley(self, fitted: Fitted) -> Floats | None:
+        """Coordinates of a better fit at the same held values, if a few other starts find one.
+
+        Firth's objective is not convex, and can have several valleys where classes are separated.
+        """
+        is_separated = self.likelihood.optimum.loss < _SEPARATED * self.likelihood.size
+        if not (self.likelihood.is_firth and self.iterations and is_separated):
+            return None
+        values, best = self.constraints @ fitted.coordinates, fitted
+        for scale in _OTHER_STARTS:
+            other = Held(self.likelihood, self.constraints)
+            start = fitted.coordinates * scale
+            start += other._towards @ (values - self.constraints @ start)
+            point = other.problem.evaluate(self.likelihood.to_parameters(start))
+            with suppress(LostError):
+                if point.loss < np.inf:
+                    found = other._settle(point, _PASSING_SLACK, arrived=True)
+                    best = found if found.loss < best.loss - 5 * _PASSING_SLACK else best
+        return None if best is fitted else best.coordinates
+
+    def _settle(self, point: Point, slack: float, arrived: bool) -> Fitted:
+        likelihood, slack = self.likelihood, slack if arrived else max(slack, _PASSING_SLACK)
+        for _ in range(_MOST_HESSIANS):
+            goal = Goal(
+                max(slack / abs(point.loss), _ROUNDING), max_iter=_MOST_HESSIANS, rough=True
+            )
+            outcome = descend(self, self._terms, point, goal)
+            if outcome.status is not Status.CONVERGED:
+                break
+            point = outcome.point
+            if not (self._is_stale(point) and self.recover(point)):
+                # Where the curvature has changed much, a step that was not tried could be wild.
+                final = point.parameters if self.iterations else outcome.parameters
+                slopes = likelihood.gradient(point.gradient) @ self._towards
+                gain = point.loss - outcome.objective
+                return Fitted(
+                    likelihood.coordinates(final), outcome.objective, slopes, gain, arrived
+                )
+        raise LostError
+
+    def _is_stale(self, point: Point) -> bool:
+        """Whether the slope has strayed from what the last Hessian foretold."""
+        likelihood, (there, inverse) = self.likelihood, self._measured
+        turned = likelihood.gradient(point.gradient - there.gradient)
+        moved = likelihood.coordinates(point.parameters - there.parameters)
+        return bool(
+            abs(turned @ inverse @ turned - moved @ turned) > _STALE * (moved @ turned) + 1e-6
         )
 
-    def _adopt(self, inverse: Floats, measured_at: Point | None) -> None:
-        self._measured_at, self._age = measured_at, 0
+    def _adopt(self, inverse: Floats, measured_at: Point) -> None:
+        self._measured, self._age = (measured_at, inverse), 0
         self._use(inverse)
 
     def _use(self, inverse: Floats) -> None:
@@ -118,11 +161,14 @@ class Held:
         patience = 12 if self.likelihood.is_firth else 4
         return self._age >= patience and progress.rate(2) > _SLOW and self.recover(point)
 
-    def confirm(self, point: Point) -> bool:
+    def confirm(self, point: Point, progress: Progress) -> bool:
+        return False  # `_settle` does that
+
+    def is_flat(self) -> bool:
         return False
 
     def recover(self, point: Point) -> bool:
-        if point is self._measured_at:
+        if point is self._measured[0]:
             return False
         root = self.likelihood.root_at(point.parameters)
         self._adopt(root @ root.T, point)
@@ -167,10 +213,16 @@ def likelihood_ratio(
     variance = constraints @ likelihood.inverse @ constraints.T
     # Seven digits of the statistic. Wald's may be far the larger, hence the cap.
     slack = 1e-7 * float(np.clip(distance @ np.linalg.solve(variance, distance), 1e-4, 100))
+    loss = least = likelihood.optimum.loss
     try:
-        if rough is not None:
-            origin = held.move(origin, values, 100 * slack, rough).coordinates
-        loss = held.move(origin, values, slack).loss
+        for _ in range(_MOST_STAGES):
+            fitted = held.move(origin, values, slack * (100 if rough else 1), 3 * loss + 10, rough)
+            origin, loss = fitted.coordinates, fitted.loss
+            if fitted.arrived and rough is None:
+                if (better := held.lower_valley(fitted)) is None:
+                    return max(0.0, 2 * (loss - least))
+                origin = better
+            rough = None
     except LostError:
-        return np.nan
-    return max(0.0, 2 * (loss - likelihood.optimum.loss))
+        pass
+    return np.nan

@@ -92,7 +92,8 @@ def unit_sums(
     per_row = size * (1 if roots is None else 1 + roots.products.shape[1])
     at_once = max(_NUMBERS_AT_ONCE // per_row, 256)
     for members, table in _by_size(units.codes, block.design.n_rows, at_once):
-        score, root = np.zeros((len(table), size)), np.empty((len(table), 0, size))
+        score = np.zeros((len(table), size))
+        root: Floats = np.empty((len(table), 0, size))
         for start in range(0, table.shape[1], at_once):
             rows = table[:, start : start + at_once].ravel()
             values, weight = block.design.to_array(rows, centre), units.weight[rows]
@@ -100,7 +101,8 @@ def unit_sums(
             if roots is not None:
                 more = roots.expand(rows, values, np.sqrt(weight)).reshape(len(table), -1, size)
                 root = np.concatenate([root, more], axis=1) if start else more
-                root = np.linalg.qr(root, mode="r") if root.shape[1] > size else root
+                if root.shape[1] > size:
+                    root = np.asarray(np.linalg.qr(root, mode="r"))
         yield members, score, None if roots is None else root
 
 
@@ -109,7 +111,7 @@ def _by_size(codes: Array | None, n_rows: int, at_once: int) -> Iterator[tuple[A
     order = np.arange(n_rows) if codes is None else np.argsort(codes, kind="stable")
     sizes = np.ones(n_rows, int) if codes is None else np.bincount(codes)
     starts = sizes.cumsum() - sizes
-    for size in np.flatnonzero(np.bincount(sizes)):
+    for size in np.flatnonzero(np.bincount(sizes)).tolist():
         alike, step = np.flatnonzero(sizes == size), max(1, at_once // size)
         for first in range(0, len(alike), step):
             members = alike[first : first + step]

@@ -92,4 +92,4 @@ class Likelihood:
         by_row[:lead, lead:] = -self.problem.centre
         if self.setup.outcome.family == "ordinal":
             by_row[:lead] *= -1
-        return np.einsum("ij,kl->kijl", by_row, np.eye(width)).reshape(-1, self.size)
+        return np.asarray(np.einsum("ij,kl->kijl", by_row, np.eye(width)).reshape(-1, self.size))

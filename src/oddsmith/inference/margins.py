@@ -39,7 +39,7 @@ def marginal_effects(
     state = sample.state
     effects = list(_effects(state.encoding, columns))
     n_classes = 1 if state.outcome.family == "binary" else len(state.outcome.levels)
-    sums = np.zeros((0, n_classes, 1 + state.estimates.parameters.size))
+    sums: Floats = np.zeros((0, n_classes, 1 + state.estimates.parameters.size))
     problem, done = sample.setup.problem, 0
 
     def visit(block: Block) -> tuple[Floats]:

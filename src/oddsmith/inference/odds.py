@@ -14,7 +14,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.inference import summary
 from oddsmith.inference.figures import p_value_figure, ratio_figures
 from oddsmith.inference.layouts import Row, Section, Summary
-from oddsmith.inference.ratios import ratio_table
+from oddsmith.inference.ratios import RATIOS, log_ratio_table
 from oddsmith.inference.wald import table_order
 from oddsmith.model.state import ModelState
 from oddsmith.tables.terms import Basis, Categorical, Matrix, Numeric, Term
@@ -56,13 +56,13 @@ def odds_table(state: ModelState, level: float = 0.95, per: Steps = None) -> pl.
     counts = np.array([unknown if line.counts is None else line.counts for line in lines])
     counts = counts.reshape(len(lines), len(unknown))
     frame = pl.DataFrame([line[:-1] for line in lines], schema=_SCHEMA, orient="row")
-    ratios = ratio_table(state, level)[np.argsort(table_order(state))]
+    ratios = log_ratio_table(state, level)[np.argsort(table_order(state))]
     lead, width = state.estimates.intercepts.shape[1], state.estimates.parameters.shape[1]
 
     def for_class(row: int, k: int) -> pl.DataFrame:
         own = ratios.select(pl.all().gather(frame["column"] + lead + row * width))
         is_reference = frame["reference"] | own["is_reference"].fill_null(False)
-        ratio, low, high = (own[f"odds_{end}"] ** frame["step"] for end in ("ratio", "low", "high"))
+        ratio, low, high = own.select((RATIOS * frame["step"]).exp())
         return frame.select("term", "variable", "level").with_columns(
             n=_counted(counts.sum(axis=1)),
             events=_counted(counts[:, k] * (np.nan if outcome.family == "ordinal" else 1)),
@@ -75,11 +75,12 @@ def odds_table(state: ModelState, level: float = 0.95, per: Steps = None) -> pl.
 
     if outcome.family != "multinomial":
         return for_class(0, 1)
-    return pl.concat(
+    tables = (
         for_class(row, k).insert_column(0, pl.Series("outcome", outcome.levels)[[k] * len(lines)])
         for row, k in enumerate(state.modelled)
         if k != outcome.reference
     )
+    return pl.concat(tables, how="vertical_relaxed")
 
 
 def _counted(counts: Floats) -> pl.Series:
@@ -94,7 +95,7 @@ def _steps(state: ModelState, per: Mapping[str, float]) -> dict[str, float]:
     factors = state.encoding.factors
     known = [name for f in factors if isinstance(f, Numeric | Matrix) for name in f.names]
     by_case = {name.casefold(): name for name in known} | {name: name for name in known}
-    steps = {}
+    steps: dict[str, float] = {}
     for name, step in per.items():
         if (found := by_case.get(name) or by_case.get(str(name).casefold())) is None:
             raise OddsmithError(

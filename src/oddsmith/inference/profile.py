@@ -70,24 +70,31 @@ class _Search:
     def _find(
         self, distance: float, slack: float, precision: float, objective: Problem | None
     ) -> float:
+        held, z, loss = self._held, self._z, self._least
         inside, outside = 0.0, math.inf
         for _ in range(_MOST_STEPS):
-            fitted = self._held.move(self._position, self._estimate + distance, slack, objective)
-            self._position = fitted.coordinates
-            root = math.sqrt(max(2 * (fitted.loss - self._least), 1e-300))
+            target, ceiling = self._estimate + distance, loss + z**2 + 1
+            fitted = held.move(self._position, target, slack, ceiling, objective)
+            self._position, loss = fitted.coordinates, fitted.loss
+            distance = (held.constraints @ self._position - self._estimate).item()
+            root = math.sqrt(max(2 * (loss - self._least), 1e-300))
             slope = float(fitted.slopes[0]) / root
-            step = (self._z - root) / slope if slope > 0 else math.inf
+            step = (z - root) / slope if slope > 0 else math.inf
             # How far the root is from a straight line, and so how wrong the two models may be.
             bend = min(1.0, 0.01 + abs(slope * distance / root - 1) + abs(root / distance - 1))
             if bend * (step**2 + fitted.gain) < precision:
-                return distance + step
-            if abs(self._z - root) * root > 10 * fitted.gain:
-                inside, outside = (distance, outside) if root < self._z else (inside, distance)
+                if (better := held.lower_valley(fitted)) is None:
+                    return distance + step
+                self._position, outside = better, math.inf
+                continue
+            if root < z:
+                # Firth's objective can have several valleys, so an end can prove to lie further.
+                inside, outside = distance, outside if distance < 0.999 * outside else math.inf
+            elif (root - z) * root > 10 * fitted.gain:
+                inside, outside = inside * (inside < 0.999 * distance), distance
             if inside < distance + step < min(outside, 4 * distance):
                 distance += step
             else:
                 distance = min(4 * distance, (inside + outside) / 2)
-            slack = max(
-                precision, min(slack, step**4 / 100, fitted.gain / 10 if abs(step) < 1e-3 else 1)
-            )
+            slack = max(precision / 2, min(slack, step**4 / 100))
         raise LostError

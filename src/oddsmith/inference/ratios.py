@@ -9,12 +9,19 @@ from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Mask
 from oddsmith.tables.terms import Basis, Categorical, Encoding, Term
 
+RATIOS = pl.col("odds_ratio", "odds_low", "odds_high")
+
 
 def ratio_table(state: ModelState, level: float) -> pl.DataFrame:
     """`wald_table` with `odds_ratio`, `odds_low`, `odds_high` and `is_reference`.
 
     Intercepts and the columns of a spline compare nothing, so they have no odds ratio.
     """
+    return log_ratio_table(state, level).with_columns(RATIOS.exp())
+
+
+def log_ratio_table(state: ModelState, level: float) -> pl.DataFrame:
+    """With logarithms in the three columns, which a step can multiply without overflow."""
     encoding, estimates = state.encoding, state.estimates
     log_ratios = estimates.coefficients
     is_reference = np.zeros(log_ratios.shape, dtype=bool)
@@ -30,9 +37,9 @@ def ratio_table(state: ModelState, level: float) -> pl.DataFrame:
     log_ratio = pl.lit(pl.Series(log_ratios, nan_to_null=True))
     shown = pl.when(log_ratio.is_not_null() & pl.col("estimate").is_not_null())
     return wald_table(state, level).with_columns(
-        odds_ratio=shown.then(log_ratio.exp()),
-        odds_low=shown.then(pl.col("conf_low").exp()),
-        odds_high=shown.then(pl.col("conf_high").exp()),
+        odds_ratio=shown.then(log_ratio),
+        odds_low=shown.then(pl.col("conf_low")),
+        odds_high=shown.then(pl.col("conf_high")),
         is_reference=pl.Series(np.pad(is_reference, before).ravel()[order]),
     )
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from oddsmith.inference.figures import figures, penalised_figures
 from oddsmith.inference.layouts import Row, Section, Summary
-from oddsmith.inference.ratios import ratio_table
+from oddsmith.inference.ratios import RATIOS, log_ratio_table
 from oddsmith.inference.wald import is_profiled, table_order
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import names_in
@@ -29,7 +29,7 @@ _METHODS = {"ml": "maximum likelihood", "firth": "Firth's bias-reduced likelihoo
 
 
 def summarise(state: ModelState, level: float) -> Summary:
-    table, cut = _shorten(state, _with_terms(state, ratio_table(state, level)))
+    table, cut = _shorten(state, _with_terms(state, log_ratio_table(state, level)))
     table, rescaled = _in_readable_steps(table)
     if state.penalty is None:
         header = ["Term", "Estimate", "Std. err.", "Odds ratio", f"{100 * level:g}% CI", "p"]
@@ -136,7 +136,7 @@ def _in_readable_steps(table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     is_fine = size.is_between(0, _FINEST, "none") & (extent >= 1000)
     is_coarse = (size > _COARSEST) & extent.is_between(0, 1, "none")
     step = pl.when(is_fine | is_coarse).then(10 ** (extent.log10().round() - 1)).otherwise(1)
-    table = table.with_columns(pl.col("^odds_.*$") ** step, step=step)
+    table = table.with_columns((RATIOS * step).exp(), step=step)
     starred = table.filter(pl.col("step") != 1).group_by("step", maintain_order=True)
     said = "; ".join(
         f"{step:,.10g} of {listing(terms, most=len(terms))}"
@@ -149,7 +149,7 @@ def _shorten(state: ModelState, table: pl.DataFrame) -> tuple[pl.DataFrame, list
     """Leave out a long table's zeros and weakest rows, and say so."""
     total, said = table.height, []
     if state.penalty is not None and state.penalty.l1_ratio > 0 and total > _STRONGEST:
-        moves = (pl.col("estimate") != 0) | (pl.col("odds_ratio") != 1)
+        moves = (pl.col("estimate") != 0) | (pl.col("odds_ratio") != 0)
         table = table.filter(pl.col("is_intercept") | moves)
         said.append(f"{total - table.height:,} of {total:,} coefficients are zero, and not shown.")
     if table.height > _MOST_ROWS:

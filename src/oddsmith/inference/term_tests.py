@@ -121,7 +121,7 @@ class Tester:
     def test(self, constraints: Floats) -> tuple[float, int]:
         """The statistic and its degrees of freedom. The constraints hold in every class."""
         likelihood = self._likelihood
-        constraints = np.kron(constraints, np.eye(len(likelihood.classes)))
+        constraints = np.asarray(np.kron(constraints, np.eye(len(likelihood.classes))), np.float64)
         if not (df := len(constraints)):
             return 0.0, 0
         if self._robust is None:

@@ -34,8 +34,8 @@ def dense_design(
     for start in range(0, n, step):
         rows, size = slice(start, start + step), min(step, n - start)
         design = np.zeros((encoding.n_columns + 1, size))  # the code -1 lands in the spare row
-        for (codes, numbers), positions in parts:
-            numbers = 1.0 if numbers is None else numbers[rows]
+        for (codes, whole), positions in parts:
+            numbers: Any = 1.0 if whole is None else whole[rows]
             if codes is not None:
                 design[np.append(positions, -1)[codes[rows]], np.arange(size)] = numbers
             else:
