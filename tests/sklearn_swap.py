@@ -1,11 +1,68 @@
 """A pytest plugin that runs scikit-learn's own tests of logistic regression on our classes.
 
-    PYTHONPATH=tests pytest -p sklearn_swap --pyargs sklearn.linear_model.tests.test_logistic
+    PYTHONPATH=tests pytest -p sklearn_swap -c /dev/null -p no:cacheprovider \
+        --pyargs sklearn.linear_model.tests.test_logistic
+
+The array-API cases are left out. Those listed here must fail, and every other one must pass.
 """
 
+import re
+
+import pytest
 import sklearn.linear_model
 
 import oddsmith
 
 sklearn.linear_model.LogisticRegression = oddsmith.LogisticRegression
 sklearn.linear_model.LogisticRegressionCV = oddsmith.LogisticRegressionCV
+
+# By reason: tests' names, or patterns for some of their cases.
+EXPECTED_FAILURES = {
+    "specific to one of scikit-learn's solvers": [
+        "test_check_solver_option",  # wants combinations refused
+        "test_liblinear_multiclass_raises",
+        "test_liblinear_with_large_values",
+        r"test_large_sparse_matrix\[.*-(liblinear|sag|saga)\]",  # wants 64-bit indices refused
+        "test_liblinear_dual_random_state",  # wants the seed to change the answer
+        r"test_dtype_match\[.*-liblinear\]",  # wants float32 widened
+        "test_newton_cholesky_fallback_to_lbfgs",
+    ],
+    "a deprecation message": [
+        "test_penalty_deprecated",
+        "test_l1_ratio_None_deprecated",
+        "test_logisticregressioncv_warns_with_use_legacy_attributes",
+        "test_logisticregression_warns_with_n_jobs",
+        "test_lr_scoring_warns",
+        r"test_lr_penalty_l1ratio_incompatible\[l1-0.0\]",  # warns of every plain penalty="l1"
+    ],
+    "a private function": [
+        "test_logistic_cv_multinomial_score",  # _log_reg_scoring_path
+        "test_logreg_predict_proba_multinomial",  # _predict_proba_lr
+        "test_get_default_scorer",  # _get_scorer
+    ],
+    "a callback": [
+        "test_logistic_regression_callback_support",
+        "test_logistic_regression_callback_fitted_estimator",
+        "test_logistic_regression_callback_support_warning",
+    ],
+    "an iteration count": [
+        "test_max_iter",  # wants each solver's own words after one to four iterations
+        r"test_zero_max_iter\[(?!lbfgs).*\]",  # wants a zero intercept before the first
+    ],
+}
+
+
+def _reason(item):
+    for reason, patterns in EXPECTED_FAILURES.items():
+        for pattern in patterns:
+            if pattern == item.originalname or re.fullmatch(pattern, item.name):
+                return reason
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if "array_api" in item.name])
+    items[:] = [item for item in items if "array_api" not in item.name]
+    for item in items:
+        if reason := _reason(item):
+            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
