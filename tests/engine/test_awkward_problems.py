@@ -74,3 +74,17 @@ def test_running_out_of_iterations_is_reported():
         solve(example.problem(), example.penalty, Options(max_iter=0)).status
         is Status.ITERATION_LIMIT
     )
+
+
+@pytest.mark.parametrize("C", [1.0, 1e3, 1e7])
+def test_rare_columns_of_one_class_on_tall_data(C):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400_000, 12))
+    y = (rng.logistic(size=len(X)) < X[:, 0]).astype(int)
+    for column, count in [(9, 3), (10, 30), (11, 300)]:
+        X[:, column] = np.isin(np.arange(len(X)), rng.choice(np.flatnonzero(y == 0), count))
+    example = Example(X, y, Binary(), penalty=Penalty(C))
+    ours, tight = (solve(example.problem(), example.penalty, Options(gap)) for gap in (1, 1e-24))
+    assert abs(example.loss(tight.parameters(1))[1][1:] + tight.coefficients / C).max() < 1e-6
+    objective = example.objective(tight.parameters(1))
+    assert example.objective(ours.parameters(1)) - objective < 1e-8 * objective

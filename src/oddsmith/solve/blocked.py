@@ -129,7 +129,7 @@ class Blocked:
         if terms.free()[problem.lead :].any() and not problem.independent:
             return True
         total, shifts = self._totals.sum() / part.mean.shape[1], part.mean - problem.centre[:, None]
-        return any_dominated(problem, terms, total, shifts, part.spread, self._rows)
+        return any_dominated(problem, terms, total, shifts, part.spread)
 
     def intercept_shift(self, change: Array) -> Floats:
         """What a change in the coefficients adds to the mean predictor."""

@@ -27,21 +27,21 @@ class Curvature(Protocol):
 
 
 def any_dominated(
-    problem: Problem, terms: Terms, total: float, shifts: Array, spreads: Array, rows: float
+    problem: Problem, terms: Terms, total: float, shifts: Array, spreads: Array
 ) -> bool:
     """From each column's weighted mean, less its centre, and its sum of squares about that mean."""
     design = problem.design
-    matters = spreads > 1e3 * terms.ridge[problem.lead :]
-    if len(spreads) > 20:  # a rare level or word is one row's too, but its curvature is ordinary
+    matters = spreads > 30 * terms.ridge[problem.lead :]
+    if terms.kinks and len(spreads) > 20:  # an L1 term holds ordinary rare levels and words
         matters &= spreads > 10 * np.median(spreads)
     if not matters.any():
         return False
     typical = design.typical_spread()[:, None] if design.n_columns < 10**5 else 0.0
-    # Where a few rows show no spread, ask how many rows the column's values are worth.
-    worth = total * shifts**2 / spreads * min(rows, design.n_rows)
-    return bool(
-        (matters & np.where(typical > 0, spreads > 300 * total * typical**2, worth < 3)).any()
-    )
+    extreme = spreads > 300 * total * typical**2
+    # Where a few rows show no spread, ask how much curvature the column's own rows have.
+    own = (total * shifts) ** 2 / spreads
+    scarce = own < 3 * problem.totals.sum() / design.n_rows
+    return bool((matters & np.where(typical > 0, extreme, scarce)).any())
 
 
 def gram_precision(problem: Problem, rows: float) -> type:
@@ -82,7 +82,7 @@ class Full:
         total = blocks[: problem.lead, : problem.lead].sum() / width or problem.totals.sum() / 20
         shifts = blocks[: problem.lead, problem.lead :].sum(axis=0) / total
         spreads = np.einsum("iik->ik", blocks)[problem.lead :]
-        return any_dominated(problem, terms, total, shifts, spreads, self._rows)
+        return any_dominated(problem, terms, total, shifts, spreads)
 
     def is_flat(self, terms: Terms) -> bool:
         return self._least_pivot(terms) < 1e-9

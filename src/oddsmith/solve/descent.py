@@ -46,7 +46,6 @@ class Progress:
 
     target: float
     gaps: list[float] = field(default_factory=list)
-    doubted: bool = False  # the fit has seemed done once, on a model that was not trusted
     shaken: bool = False  # a search has shown that the model missed something
     stuck: int = 0  # steps in a row with little to gain but predictors still on the move
 
@@ -118,86 +117,135 @@ class Outcome(NamedTuple):
 
 def descend(method: Method, terms: Terms, point: Point, goal: Goal) -> Outcome:
     """Minimise loss plus penalty from `point`."""
-    problem, progress, before = method.problem, Progress(goal.gap), method.iterations
-    method.start(terms)
-    here = Penalised.of(point, terms)
-    first_value, last_step, next_look = here.value, point.parameters, _FIRST_LOOK
+    return _Descent(method, terms, point, goal).run()
 
-    def finish(status: Status, change: Array | None = None, gain: float = 0.0) -> Outcome:
-        final = here.point.parameters
-        final = final if change is None else terms.feasible(final + change)
-        used = min(goal.max_iter, max(1, method.iterations - before))
-        return Outcome(status, final, here.value - gain, here.point, used)
 
-    while goal.max_iter and method.iterations - before <= goal.max_iter:
-        change, reliable_steps, least_gain = method.step(here.point, here.gradient, progress)
-        kink = terms.kinks.change(here.point.parameters, change) if terms.kinks else 0.0
-        line = Line(here, change, kink)
+class _Descent:
+    def __init__(self, method: Method, terms: Terms, point: Point, goal: Goal) -> None:
+        self.method, self.terms, self.goal = method, terms, goal
+        self.here, self.progress = Penalised.of(point, terms), Progress(goal.gap)
+        self._first_value, self._iterations_before = self.here.value, method.iterations
+        self._last_step, self._next_look = point.parameters, _FIRST_LOOK
+        self._doubted = False
+
+    @property
+    def iterations(self) -> int:
+        return self.method.iterations - self._iterations_before
+
+    def run(self) -> Outcome:
+        method, goal, progress = self.method, self.goal, self.progress
+        method.start(self.terms)
+        while goal.max_iter and self.iterations <= goal.max_iter:
+            line, slope, reliable_steps = self._propose()
+            gap = progress.gaps[-1]
+            remaining = gap if goal.rough else progress.remaining(reliable_steps)
+            close, watchful = remaining < goal.gap, self._is_watchful(reliable_steps)
+            if close and goal.rough:
+                return self._finish(Status.CONVERGED, line.change, -slope / 2)
+            if close and (self.here.point.settled or not watchful) and self._is_polished(remaining):
+                if self._is_confirmed():
+                    return self._conclude(line, slope)
+                continue
+            vanishing = close or self.here.value < 1e-7 * self._first_value
+            if self._has_run_off(vanishing):
+                return self._finish(Status.SEPARATED)
+            # No step can gain the whole objective: a model that promises that is out of date.
+            is_absurd = gap > 1 and reliable_steps > 1 and method.recover(self.here.point)
+            if is_absurd or method.improve(self.here.point, progress):
+                progress.gaps.pop()
+                continue
+            # Measuring the movement has its cost, so it waits for what may be the last step.
+            next_gap = 0.0 if reliable_steps == 1 else remaining * progress.rate(2)
+            near = vanishing or (gap < 1e-4 and next_gap < 10 * goal.gap)
+            if not self._move(line, slope, near and watchful, reliable_steps > 0):
+                # Nothing is left to gain but rounding error, or nothing is left to try.
+                done = gap <= _LEAST_GAP or (gap < goal.gap if reliable_steps else close)
+                return self._finish(Status.CONVERGED if done else Status.STALLED)
+        return self._finish(Status.ITERATION_LIMIT)
+
+    def _propose(self) -> tuple[Line, float, int]:
+        """The next step, its slope and its reliability. Records the gap that it implies."""
+        here, kinks = self.here, self.terms.kinks
+        step = self.method.step(here.point, here.gradient, self.progress)
+        kink = kinks.change(here.point.parameters, step.change) if kinks else 0.0
+        line = Line(here, step.change, kink)
         slope = line.slope(here)
-        gap = max(abs(slope) / 2, least_gain) / max(abs(here.value), 1e-300)
-        progress.gaps.append(max(gap, _LEAST_GAP))
-        if goal.report:
-            goal.report(progress.gaps[-1])
-        remaining = gap if goal.rough else progress.remaining(reliable_steps)
-        close = remaining < goal.gap
-        # One extreme row can hide a large gain behind a small gap, but it keeps moving.
-        # Where watching would cost time, `confirm` looks for such a row first.
-        is_cheap = reliable_steps and problem.pass_cost < _CHEAP_PASS
-        watchful = bool(is_cheap or goal.is_separated or progress.doubted) and not goal.rough
-        settled = here.point.settled or not watchful
-        if close and (goal.rough or (settled and _polished(progress, remaining, goal))):
-            if goal.rough or not method.confirm(here.point, progress):
-                # A long step can leave separated rows so far out that they no longer move.
-                position = here.point.parameters
-                if goal.is_separated and method.is_flat() and goal.is_separated(position, position):
-                    return finish(Status.SEPARATED)
-                return finish(Status.CONVERGED, change, -slope / 2)
-            here, progress.shaken = _in_float64(problem, terms, here), False
-            progress.doubted = True
-            here = here._replace(point=here.point._replace(settled=None))
-            continue
-        # Separated data never settle either.
-        vanishing = close or here.value < 1e-7 * first_value
-        progress.stuck = progress.stuck + 1 if vanishing and here.point.settled is False else 0
-        # A "no" is seldom wrong, so ask ever less often.
+        gap = max(abs(slope) / 2, step.least_gain) / max(abs(here.value), 1e-300)
+        self.progress.gaps.append(max(gap, _LEAST_GAP))
+        if self.goal.report:
+            self.goal.report(self.progress.gaps[-1])
+        return line, slope, step.reliable_steps
+
+    def _is_watchful(self, reliable_steps: int) -> bool:
+        """Whether the predictors must settle before the end.
+
+        One extreme row can hide a large gain behind a small gap, but it keeps moving. Where
+        watching would cost time, it waits until the method has found a sign of such a row.
+        """
+        is_cheap = reliable_steps and self.method.problem.pass_cost < _CHEAP_PASS
+        return bool(is_cheap or self.goal.is_separated or self._doubted) and not self.goal.rough
+
+    def _is_polished(self, remaining: float) -> bool:
+        gaps = self.progress.gaps
+        if remaining * min(1.0, 3 * self.progress.rate(1)) < self.goal.polish:
+            return True
+        only_noise = len(gaps) > 20 and min(gaps[-20:]) > 0.8 * min(gaps[:-20])
+        return gaps[-1] <= _LEAST_GAP or only_noise
+
+    def _is_confirmed(self) -> bool:
+        if not self.method.confirm(self.here.point, self.progress):
+            return True
+        self._doubted, self.progress.shaken = True, False
+        self._use_float64()
+        self.here = self.here._replace(point=self.here.point._replace(settled=None))
+        return False
+
+    def _conclude(self, line: Line, slope: float) -> Outcome:
+        # A long step can leave separated rows so far out that they no longer move.
+        test, position = self.goal.is_separated, self.here.point.parameters
+        if test and self.method.is_flat() and test(position, position):
+            return self._finish(Status.SEPARATED)
+        return self._finish(Status.CONVERGED, line.change, -slope / 2)
+
+    def _has_run_off(self, vanishing: bool) -> bool:
+        """Separated rows never settle. A "no" is seldom wrong, so it is asked ever less often."""
+        progress, point = self.progress, self.here.point
+        progress.stuck = progress.stuck + 1 if vanishing and point.settled is False else 0
         due = progress.stuck > 2 and (progress.stuck - 2).bit_count() == 1
         # Where rows crowd the boundary, the gap closes too slowly to wait for it.
-        due |= method.iterations - before >= next_look
-        next_look *= 1 + (method.iterations - before >= next_look)
-        if due and goal.is_separated and goal.is_separated(here.point.parameters, last_step):
-            return finish(Status.SEPARATED)
-        if method.improve(here.point, progress):
-            progress.gaps.pop()
-            continue
-        # Measuring the movement has its cost, so it waits for what may be the last step.
-        near = vanishing or (
-            gap < 1e-4 and (reliable_steps == 1 or remaining * progress.rate(2) < 10 * goal.gap)
-        )
-        moved, shaken = search(problem, terms, line, slope, near and watchful)
+        if self.iterations >= self._next_look:
+            due, self._next_look = True, 2 * self._next_look
+        test = self.goal.is_separated
+        return bool(due and test and test(point.parameters, self._last_step))
+
+    def _move(self, line: Line, slope: float, measure: bool, is_reliable: bool) -> bool:
+        """Take the step, or get ready to try another. Returns False if neither is possible."""
+        method, progress = self.method, self.progress
+        end, length = search(method.problem, self.terms, line, slope, measure)
+        shaken = length < (0.05 if is_reliable else 1e-3)
         progress.shaken |= shaken
-        if moved is not None:
-            here, last_step = moved, change
+        if end is not None:
+            self.here, self._last_step = end, line.change
             if shaken:
-                method.recover(here.point)
-        elif problem.precision is np.float32:
-            here = _in_float64(problem, terms, here)
-        elif gap > _LEAST_GAP and method.recover(here.point):
-            progress.gaps.pop()
-        else:  # nothing is left to gain but rounding error, or nothing left to try
-            done = gap < goal.gap if reliable_steps else close
-            return finish(Status.CONVERGED if done or gap <= _LEAST_GAP else Status.STALLED)
-    return finish(Status.ITERATION_LIMIT)
+                method.recover(end.point)
+            return True
+        if self._use_float64():
+            return True
+        return progress.gaps.pop() > _LEAST_GAP and method.recover(self.here.point)
 
-
-def _in_float64(problem: Problem, terms: Terms, here: Penalised) -> Penalised:
-    if problem.precision is np.float64:
-        return here
-    problem.precision = np.float64
-    return Penalised.of(problem.evaluate(here.point.parameters), terms)
-
-
-def _polished(progress: Progress, remaining: float, goal: Goal) -> bool:
-    gaps = progress.gaps
-    if remaining * min(1.0, 3 * progress.rate(1)) < goal.polish:
+    def _use_float64(self) -> bool:
+        """Returns whether that is a change."""
+        problem = self.method.problem
+        if problem.precision is np.float64:
+            return False
+        problem.precision = np.float64
+        self.here = Penalised.of(problem.evaluate(self.here.point.parameters), self.terms)
         return True
-    return gaps[-1] <= _LEAST_GAP or (len(gaps) > 20 and min(gaps[-20:]) > 0.8 * min(gaps[:-20]))
+
+    def _finish(self, status: Status, change: Array | None = None, gain: float = 0.0) -> Outcome:
+        point = self.here.point
+        final = (
+            point.parameters if change is None else self.terms.feasible(point.parameters + change)
+        )
+        used = min(self.goal.max_iter, max(1, self.iterations))
+        return Outcome(status, final, self.here.value - gain, point, used)

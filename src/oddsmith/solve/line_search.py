@@ -33,7 +33,7 @@ class Line(NamedTuple):
 
 class Found(NamedTuple):
     end: Penalised | None  # None if the objective never fell
-    shaken: bool  # the step was far too long, or met a wall: its model has missed something
+    length: float  # the share of the step that was taken; 0 if it met a wall
 
 
 class _Trial(NamedTuple):
@@ -58,7 +58,7 @@ def search(problem: Problem, terms: Terms, line: Line, slope: float, measure: bo
         end = Penalised.of(problem.evaluate(parameters, step if measure else None), terms)
         rise = end.value - start.value
         if rise <= 1e-4 * length * slope and not long:
-            return Found(end, length < 1e-3)
+            return Found(end, length)
         trial = _Trial(length, rise, line.slope(end))
         # A rise within rounding error says nothing, so ask the slope (Hager and Zhang 2005).
         unclear = abs(rise) < 1e-7 * abs(start.value)
@@ -66,8 +66,8 @@ def search(problem: Problem, terms: Terms, line: Line, slope: float, measure: bo
         if fell and long and trial.slope > -10 * slope:  # over the wall
             long, best = trial, end
         elif fell:
-            if not long or trial.slope > 0.9 * slope or (terms.kinks and length > 0.05):
-                return Found(end, best is not None or length < 1e-3)
+            if not long or not long.slope > -10 * slope or trial.slope > 0.2 * slope:
+                return Found(end, length if best is None else 0.0)
             short, best = trial, end
         elif unclear and -length * slope < 1e-15 * abs(start.value):
             break
@@ -75,7 +75,7 @@ def search(problem: Problem, terms: Terms, line: Line, slope: float, measure: bo
             long = trial
         assert long
         length = _between(short, long)
-    return Found(best, True)
+    return Found(best, 0.0)
 
 
 def _between(short: _Trial, long: _Trial) -> float:

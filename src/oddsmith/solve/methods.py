@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from oddsmith.solve.blocked import Blocked
-from oddsmith.solve.curvature import Full
+from oddsmith.solve.curvature import Full, gram_precision
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import CALL_COST, Problem
 from oddsmith.solve.quasi_newton import ProximalNewton, QuasiNewton, Scheduled
@@ -50,80 +50,66 @@ def _factor_cost(size: int) -> float:
     return size**3 / 90 + 4 * size**2 + CALL_COST / 4
 
 
-def _sampled_gram_cost(problem: Problem, rows: float) -> float:
+def _gram_cost(problem: Problem, rows: float) -> float:
+    """Of one Gram matrix from about so many rows, with the cost of choosing them."""
     design = problem.design
-    speed = 0.55 if design.n_dense > 40 and rows < np.inf else 1.0
-    return (
-        design.gram_cost() * speed * min(1.0, rows / design.n_rows)
-        + 3 * design.n_rows
-        + CALL_COST / 4
-    )
+    speed = 0.55 if gram_precision(problem, rows) is np.float32 else 1.0
+    products = design.gram_cost() * speed * min(1.0, rows / design.n_rows)
+    return products + 3 * design.n_rows + CALL_COST / 4
 
 
 def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
     """Hessians from growing samples of the rows, and last the exact one."""
-    size, n_rows = problem.size, problem.design.n_rows
-    if size > MOST_PARAMETERS or problem.family.n_grams > _MOST_GRAMS:
+    size, n_grams = problem.size, problem.family.n_grams
+    if size > MOST_PARAMETERS or n_grams > _MOST_GRAMS:
         return []
-
-    # Finding which coefficients are zero costs several factorisations.
-    solving, stepping = (8.0, 2.0) if terms.kinks else (1.0, 0.2)
+    # Finding which coefficients are zero costs several factorisations, and several solves a step.
+    factorising = _factor_cost(size) * (8 if terms.kinks else 1)
+    step = 1 + size**2 * (2.0 if terms.kinks else 0.2) / problem.pass_cost
 
     def rung(rows: float) -> Rung:
-        cost = problem.family.n_grams * _sampled_gram_cost(problem, rows) + solving * _factor_cost(
-            size
-        )
-        cost = cost / problem.pass_cost + (not problem.keeps_memos)
-        rate = max(1e-6, size / rows - size / n_rows) if rows < np.inf else 0.0
-        return Rung(
-            partial(Full, problem, rows=rows),
-            cost,
-            rate,
-            1 + stepping * size**2 / problem.pass_cost,
-        )
+        cost = (n_grams * _gram_cost(problem, rows) + factorising) / problem.pass_cost
+        rate = max(1e-6, size / rows - size / problem.design.n_rows) if rows < np.inf else 0.0
+        return Rung(partial(Full, problem, rows=rows), cost + (not problem.keeps_memos), rate, step)
 
     rungs = [rung(np.inf)]
     # A sample would miss rare levels and words.
-    for rows_per_parameter in (1000, 80, 14) if _is_dense(problem) else ():
-        cheaper = rung(rows_per_parameter * size)
-        if rungs[0].cost > _CHEAP and cheaper.cost < 0.7 * rungs[0].cost:
-            rungs.insert(0, cheaper)
+    if rungs[0].cost > _CHEAP and _is_dense(problem):
+        for rows_per_parameter in (1000, 80, 14):
+            cheaper = rung(rows_per_parameter * size)
+            if rungs[0].cost > _CHEAP and cheaper.cost < 0.7 * rungs[0].cost:
+                rungs.insert(0, cheaper)
     return rungs
 
 
 def _blocked_rungs(problem: Problem, terms: Terms) -> list[Rung]:
-    """From one diagonal for all classes to a Gram matrix for each."""
-    design, width = problem.design, problem.shape[1]
-    columns, dense = design.n_columns, _is_dense(problem)
-
-    def rung(head: int, pooled: bool, rate: float) -> Rung:
-        head, groups = min(head, columns), 1 if pooled else width
-        rows = (3 if dense else 8) * head + 500 if head else np.inf
-        scan = (
-            _sampled_gram_cost(problem, rows) * (head / columns) ** (2 if dense else 0.15)
-            if head
-            else 0.0
-        )
-        cost = groups * (scan + _factor_cost(head) / 2)
-        if head < columns:
-            cost += (2 + (head > 0)) * design.pass_cost(groups) + 10 * columns * groups
-        build = partial(Blocked, problem, head=head, rows=rows, pooled=pooled)
-        return Rung(
-            build,
-            0.3 + cost / problem.pass_cost,
-            rate,
-            1 + 0.3 * width * head**2 / problem.pass_cost,
-        )
-
-    whole = columns <= min(2000, design.n_rows)
-    rungs = [] if whole and dense else [rung(0, True, 0.8)]
+    """From one diagonal for all classes to a Gram matrix for each. The rates are typical ones."""
+    design, width, dense = problem.design, problem.shape[1], _is_dense(problem)
+    rung = partial(_blocked_rung, problem)
+    all_fit = design.n_columns <= min(2 * _HEAD, design.n_rows)
+    head = design.n_columns if all_fit else min(_HEAD, design.n_columns)
+    rungs = [] if all_fit and dense else [rung(0, pooled=True, rate=0.8)]
     if width > 1:
-        rungs.append(rung(columns, True, 0.8) if whole else rung(0, False, 0.6))
-    head = columns if whole else _HEAD
-    if (
-        width * head**2 < _MOST_NUMBERS
-        and (whole or not dense)
-        and (problem.design.n_dense or not terms.kinks)
-    ):
-        rungs.append(rung(head, False, 0.5))
-    return rungs or [rung(0, True, 0.8)]
+        rungs.append(
+            rung(head, pooled=True, rate=0.8) if all_fit else rung(0, pooled=False, rate=0.6)
+        )
+    # A head is no help where it is a small part of dense columns, or to an L1 fit on text.
+    helps = (all_fit or not dense) and (design.n_dense or not terms.kinks)
+    if helps and width * head**2 < _MOST_NUMBERS:
+        rungs.append(rung(head, pooled=False, rate=0.5))
+    return rungs or [rung(0, pooled=True, rate=0.8)]
+
+
+def _blocked_rung(problem: Problem, head: int, pooled: bool, rate: float) -> Rung:
+    design, width, dense = problem.design, problem.shape[1], _is_dense(problem)
+    sets, rows, cost = 1 if pooled else width, np.inf, 0.0
+    if head:
+        rows = (3 if dense else 8) * head + 500
+        # The heaviest sparse columns hold most of the entries.
+        share = (head / design.n_columns) ** (2 if dense else 0.15)
+        cost += sets * (_gram_cost(problem, rows) * share + _factor_cost(head) / 2)
+    if head < design.n_columns:
+        cost += (3 if head else 2) * design.pass_cost(sets) + 10 * design.n_columns * sets
+    build = partial(Blocked, problem, head=head, rows=rows, pooled=pooled)
+    step = 1 + 0.3 * width * head**2 / problem.pass_cost
+    return Rung(build, 0.3 + cost / problem.pass_cost, rate, step)

@@ -33,15 +33,17 @@ class Schedule:
         self._built_at: Floats | None = None
         self._seen: Floats | None = None
         self._loss_then = self._drift = 0.0
+        self._confirmed = False
 
-    def adopt(self, model: Curvature, point: Point, rate: float = 1.0) -> None:
-        """Use a model of the curvature here. It stands in for any rungs with a worse `rate`."""
-        while self._level + 1 < len(self._rungs) and self._rungs[self._level].rate > min(
-            2 * rate, 1.0
-        ):
+    def adopt(self, model: Curvature, point: Point, rate: float) -> None:
+        """Start with a model from nearby. It stands in for the rungs with a worse `rate`."""
+        while self._level + 1 < len(self._rungs) and self._rungs[self._level].rate > 2 * rate:
             self._level += 1
+        self._take(model, point, built_here=False)
+
+    def _take(self, model: Curvature, point: Point, built_here: bool) -> None:
         self.model, self._loss_then = model, point.loss
-        self._built_at = point.parameters if rate == 1.0 else None
+        self._built_at = point.parameters if built_here else None
         self._seen, self._age, self._drift = point.parameters, 0, 0.0
         self.builds += 1
         self._confirmed = False
@@ -57,9 +59,8 @@ class Schedule:
         self._drift = abs(self._loss_then - point.loss) / max(abs(point.loss), 1e-300)
         rung = self._rungs[self._level]
         if rung.rate < _RELIABLE_RATE:
-            stale = self._drift > max(
-                4 * rung.rate / self._age, 0.002 * rung.cost**3 if rung.cost > 1 else 1e-7
-            )
+            worth_renewing = 0.002 * rung.cost**3 if rung.cost > 1 else 1e-7
+            stale = self._drift > max(4 * rung.rate / self._age, worth_renewing)
         else:
             stale = self._drift > 0.4 and self._age >= 2 * rung.cost
         if self.model is None or stale or self._age > max(_MOST_STEPS_ON_ONE_MODEL, 3 * rung.cost):
@@ -107,7 +108,7 @@ class Schedule:
         return True
 
     def recover(self, point: Point) -> bool:
-        """After a step that went wrong: build the best model in reach, or climb beyond a new one."""
+        """After a bad step: build the best model in reach, or climb beyond a new one."""
         level = min(max(self._affordable(), self._level + (not self._age)), len(self._rungs) - 1)
         is_new = level == self._level and point.parameters is self._built_at
         return not is_new and self._build(point, level)
@@ -149,5 +150,5 @@ class Schedule:
     def _build(self, point: Point, level: int) -> bool:
         self._climbed_at = self._spent if level > self._level else self._climbed_at
         self.model, self._level = None, level  # free the old one first: it can be large
-        self.adopt(self._rungs[level].build(point.parameters), point)
+        self._take(self._rungs[level].build(point.parameters), point, built_here=True)
         return True
