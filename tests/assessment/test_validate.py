@@ -1,5 +1,7 @@
 """`validate`: the bootstrap's correction of optimism."""
 
+import sys
+
 import numpy as np
 import polars as pl
 import pytest
@@ -82,13 +84,15 @@ def test_tuning_is_repeated_in_each_resample(monkeypatch, C, times):
     assert ("chose C anew" in str(result)) == bool(times)
 
 
-def test_the_shortcut_leaves_rare_levels_to_the_solver(monkeypatch):
+@pytest.mark.parametrize("order", [[0, 1], [0, 1, 2, 3]])
+def test_the_shortcut_leaves_rare_levels_to_the_solver(monkeypatch, order):
     """Resamples often lack the level, or separate on it."""
-    rows = patients(3, 80, p=2).sort("y").with_columns(g=pl.int_range(80).is_in([0, 1, 79]))
-    fit = oddsmith.fit("y ~ .", rows)
+    rows = patients(3, 80, p=2, k=len(order)).sort("y")
+    rows = rows.with_columns(g=pl.int_range(80).is_in([0, 1, 78, 79]))
+    fit = oddsmith.fit("y ~ . + offset(column_1 / 3)", rows, order=order)
     assert fit.method == "ml"
     quick = fit.validate(30)
-    monkeypatch.setattr(validation, "_SMALL_DESIGN", 0)
+    monkeypatch.setattr(validation, "MOST_CELLS", 0)
     np.testing.assert_allclose(figures(quick), figures(fit.validate(30)), atol=1e-6)
     assert quick.resamples == 30
 
@@ -107,3 +111,19 @@ def test_resamples_without_a_class_are_counted():
 def test_mistakes(options):
     with pytest.raises(OddsmithError, match="whole number"):
         oddsmith.fit("y ~ .", patients(0, 50, p=1)).validate(**options)
+
+
+def test_one_weak_term_has_no_corrected_slope():
+    result = oddsmith.fit("low ~ age", data("MASS", "birthwt")).validate()
+    assert result.corrected["calibration_slope"] is None
+    assert "erratic" in str(result)
+    assert result.corrected["log_loss"] > result.table["apparent"][2]
+
+
+def test_a_terminal_gets_a_progress_bar(monkeypatch, capsys):
+    fit = oddsmith.fit("y ~ .", patients(0, 50, p=1))
+    fit.validate(5)
+    assert not capsys.readouterr().err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    fit.validate(5)
+    assert "Resampling" in capsys.readouterr().err

@@ -10,7 +10,7 @@ from oddsmith import solve
 from oddsmith.arrays import Array, Floats
 from oddsmith.assessment.observed import Observed
 from oddsmith.assessment.ranking import Ranking
-from oddsmith.assessment.shortcut import newton_fits
+from oddsmith.assessment.shortcut import MOST_CELLS, newton_fits, ordinal_fits
 from oddsmith.design import table_design
 from oddsmith.families import Binary, Family, Ordinal
 from oddsmith.model.intervals import critical_value
@@ -23,7 +23,7 @@ _EVENTS_FOR_FOUR_KNOTS = 100
 
 def line(log_odds: Floats, event: Array, weight: Floats) -> Floats:
     """The intercept and slope of a logistic regression on the log-odds; NaN if it has none."""
-    return _recalibrate(log_odds, event, weight, 2) + np.array([0.0, 1.0])
+    return np.add(_recalibrate(log_odds, event, weight, 2), [0.0, 1.0], dtype=np.float64)
 
 
 def intercept(log_odds: Floats, event: Array, weight: Floats) -> Floats:
@@ -47,7 +47,11 @@ def _recalibrate(log_odds: Floats, event: Array, weight: Floats, count: int) -> 
 
 
 def _solve(
-    family: Family, columns: list[Floats], y: Array, weight: Floats, offset: Floats | None = None
+    family: Family,
+    columns: list[Floats],
+    y: Array,
+    weight: Floats,
+    offset: Floats | None = None,
 ) -> Floats:
     """The intercepts and then the coefficients; NaN where they are infinite or undetermined."""
     problem = solve.Problem(
@@ -71,9 +75,17 @@ def standard_error(log_odds: Floats, fitted: Floats, count: int, observed: Obser
     return float(np.sqrt(observed.variance(inverse[-1] @ design * (observed.classes - risk))))
 
 
-def ordinal_slope(score: Floats, classes: Array, weight: Floats, n_classes: int) -> float:
-    """The coefficient of the linear predictor, with new cut points."""
-    return float(_solve(Ordinal(n_classes), [score], classes, weight)[-1])
+def ordinal_slope(score: Floats, cuts: Floats, classes: Array, weight: Floats) -> Floats:
+    """The coefficient of the score, with new cut points. There may be a leading axis of fits."""
+    score, weight = np.broadcast_arrays(score, weight)
+    slope, sound = np.empty(score.shape[:-1]), np.zeros(score.shape[:-1], dtype=bool)
+    n_classes = cuts.shape[-1] + 1
+    if 2 * len(classes) * n_classes <= MOST_CELLS:
+        coefficients, _, sound = ordinal_fits(score[..., None, :], classes, weight, score, cuts)
+        slope[...] = 1 + coefficients[..., -1]
+    for fit in map(tuple, np.argwhere(~sound)):
+        slope[fit] = _solve(Ordinal(n_classes), [score[fit]], classes, weight[fit])[-1]
+    return slope
 
 
 def multinomial_slope(predictors: Floats, classes: Array, weight: Floats) -> float:
@@ -126,10 +138,12 @@ class Slivers(NamedTuple):
         """Predicted and observed risk along a natural spline, if the rows can support one."""
         rarer = min(self.rate @ self.weight, (1 - self.rate) @ self.weight)
         shares = [0.05, 0.35, 0.65, 0.95] if rarer >= _EVENTS_FOR_FOUR_KNOTS else [0.1, 0.5, 0.9]
-        knots = np.interp(shares, self.weight.cumsum() / self.weight.sum(), self.log_odds)
+        # Knots go where the information is, which for a rare event is among the highest risks.
+        information = (self.weight * expit(self.log_odds) * expit(-self.log_odds)).cumsum()
+        knots = np.interp(np.multiply(shares, information[-1]), information, self.log_odds)
         if len(self.rate) <= _MOST_GROUPS or rarer < _LEAST_IN_GROUP or min(np.diff(knots)) <= 0:
             return None
-        grid, spline = np.linspace(*self.log_odds[[0, -1]], 120), natural_spline(knots)
+        grid, spline = np.linspace(self.log_odds[0], self.log_odds[-1], 120), natural_spline(knots)
         design, on_grid = (np.stack([x**0, *spline.at(x)]) for x in (self.log_odds, grid))
         for slope in (1.0, 0.0):
             fit = newton_fits(design, self.rate, self.weight, slope * self.log_odds)

@@ -11,6 +11,7 @@ from oddsmith.assessment.judged import Judged
 from oddsmith.assessment.wording import Printable
 from oddsmith.inference.layouts import Summary
 from oddsmith.model.state import ModelState
+from oddsmith.sources.threads import single_threaded_blas
 
 Native = Callable[[pl.DataFrame], Any]
 
@@ -38,7 +39,7 @@ class Evaluation(Printable):
         forecasts, observed = judged.forecasts, judged.observed
         self._state, self._native, self.level = state, native, level
         self.on_training_rows, self.n_rows = judged.is_training, judged.n_rows
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), single_threaded_blas():
             self._confusion = measures.confusion_matrix(forecasts, observed, state.threshold)
             self._metrics = measures.metrics(
                 forecasts, observed, self._confusion, level, judged.is_training

@@ -30,6 +30,29 @@ def binary_figures(order: Ranking, event: Array, weight: Floats) -> Figures:
     }
 
 
+def ordinal_figures(order: Ranking, cuts: Floats, classes: Array, weight: Floats) -> Figures:
+    """For scores, cuts and weights that may have a leading axis of resamples."""
+    score, family = order.score, Ordinal(cuts.shape[-1] + 1)
+    logs = np.empty((*score.shape, family.n_classes))
+    for fit in np.ndindex(score.shape[:-1]):
+        logs[fit] = family.log_probabilities(score[fit][:, None], cuts[fit][:, None])
+    return {
+        "auc": ranking.concordance(order, classes, weight).value,
+        **_losses(logs, classes, weight),
+        "calibration_slope": calibration.ordinal_slope(score, cuts, classes, weight),
+    }
+
+
+def _losses(logs: Floats, classes: Array, weight: Floats) -> Figures:
+    """From log-probabilities by row and class."""
+    own, share = logs[..., np.arange(len(classes)), classes], weight / weight.sum(-1, keepdims=True)
+    squares = np.exp(2 * logs) @ np.ones(logs.shape[-1])
+    return {
+        "log_loss": -(share * own).sum(axis=-1),
+        "brier": (share * (squares - 2 * np.exp(own) + 1)).sum(axis=-1),
+    }
+
+
 @dataclass(frozen=True)
 class Forecasts:
     """Linear predictors as the family takes them: `products` is (rows, predictors)."""
@@ -37,9 +60,6 @@ class Forecasts:
     family: Family
     products: Floats
     intercepts: Floats
-
-    def rows(self, chosen: Array) -> "Forecasts":
-        return Forecasts(self.family, self.products[chosen], self.intercepts)
 
     @cached_property
     def log_probabilities(self) -> Floats:
@@ -60,6 +80,10 @@ class Forecasts:
         rest = padded.cumsum(axis=0)[:-2] + padded[::-1].cumsum(axis=0)[::-1][2:]
         return [Ranking(row) for row in logs - np.log(np.maximum(rest, 1e-300))]
 
+    @cached_property
+    def _order(self) -> Ranking:
+        return self.splits[0] if self.family.n_classes == 2 else Ranking(self.products[:, 0])
+
     def events(self, classes: Array, split: int) -> Array:
         """The answers to one of `splits`."""
         return np.asarray(
@@ -70,36 +94,21 @@ class Forecasts:
         """The AUC, or what it becomes beyond two classes."""
         if isinstance(self.family, Multinomial):
             return ranking.pairwise_auc(self.splits, classes, weight)
-        if self.family.n_classes == 2:
-            return ranking.concordance(self.splits[0], classes, weight)
-        return ranking.concordance(Ranking(self.products[:, 0]), classes, weight)
+        return ranking.concordance(self._order, classes, weight)
 
     def figures(self, classes: Array, weight: Floats) -> Figures:
         """Those that the family has. NaN where these rows leave one undefined."""
         if self.family.n_classes == 2:
             return binary_figures(self.splits[0], classes == 1, weight)
-        errors = np.exp(self.log_probabilities)
-        errors[np.arange(len(classes)), classes] -= 1
-        own = self.log_probabilities[np.arange(len(classes)), classes]
-        return {
-            "auc": self.area(classes, weight).value,
-            **self._precision(classes, weight),
-            "log_loss": -np.average(own, weights=weight),
-            "brier": np.average((errors**2).sum(axis=1), weights=weight),
-            "calibration_slope": self._slope(classes, weight),
-        }
-
-    def _precision(self, classes: Array, weight: Floats) -> Figures:
         if isinstance(self.family, Ordinal):
-            return {}
-        each = [
+            return ordinal_figures(self._order, self.intercepts[:, 0], classes, weight)
+        precisions = [
             ranking.average_precision(self.splits[k], classes == k, weight)
             for k in np.unique(classes)
         ]
-        return {"average_precision": float(np.mean(each))}
-
-    def _slope(self, classes: Array, weight: Floats) -> float:
-        if isinstance(self.family, Multinomial):
-            return calibration.multinomial_slope(self.products.T, classes, weight)
-        score = np.ascontiguousarray(self.products[:, 0])
-        return calibration.ordinal_slope(score, classes, weight, self.family.n_classes)
+        return {
+            "auc": self.area(classes, weight).value,
+            "average_precision": float(np.mean(precisions)),
+            **_losses(self.log_probabilities, classes, weight),
+            "calibration_slope": calibration.multinomial_slope(self.products.T, classes, weight),
+        }

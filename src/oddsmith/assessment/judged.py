@@ -93,10 +93,10 @@ def _choose_sampling(
     state: ModelState, reader: TableReader | SparseReader, given: Sampling
 ) -> tuple[Sampling, list[str]]:
     """What the caller names, or else the columns that the fit had, where the table has them."""
-    if given.weights and given.sampling_weights:
-        raise OddsmithError("Give `weights` or `sampling_weights`, not both.")
     if not all(isinstance(name, str | None) for name in given):
         raise OddsmithError("Weights and clusters are named columns. Add the values to the table.")
+    if given.weights and given.sampling_weights:
+        raise OddsmithError("Give `weights` or `sampling_weights`, not both.")
     if isinstance(reader, SparseReader):
         if any(given):
             raise OddsmithError("A LIBSVM file has no columns for weights or clusters.")

@@ -86,15 +86,15 @@ def concordance(ranking: Ranking, classes: Array, weight: Floats) -> Area:
 
     With two classes this is the AUC, and the influences are DeLong's (1988) components.
     """
-    totals = np.bincount(classes, weight)
-    agreeing = np.zeros(len(classes))
-    for k in np.flatnonzero(totals):
-        below = ranking.below(weight * (classes == k))
-        agreeing += (classes > k) * below + (classes < k) * (totals[k] - below)
-    rivals = (totals.sum() - totals)[classes]
-    pairs = weight @ rivals / 2
-    value = weight @ agreeing / 2 / pairs
-    return Area(value, (agreeing - value * rivals) / pairs)
+    agreeing, rivals = np.zeros(ranking.score.shape), np.zeros(weight.shape)
+    for k in np.flatnonzero(np.bincount(classes)):
+        mass = weight * (classes == k)
+        below, total = ranking.below(mass), mass.sum(axis=-1, keepdims=True)
+        agreeing += (classes > k) * below + (classes < k) * (total - below)
+        rivals += (classes != k) * total
+    pairs = (weight * rivals).sum(axis=-1, keepdims=True) / 2
+    value = (weight * agreeing).sum(axis=-1, keepdims=True) / 2 / pairs
+    return Area(value[..., 0], (agreeing - value * rivals) / pairs)
 
 
 def pairwise_auc(rankings: list[Ranking], classes: Array, weight: Floats) -> Area:

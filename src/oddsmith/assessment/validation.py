@@ -1,7 +1,7 @@
 """Efron's (1983) bootstrap correction of optimism, as Harrell's `validate` applies it."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from numbers import Integral
 from typing import Any
@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.assessment import wording
 from oddsmith.assessment.evaluation import Native
-from oddsmith.assessment.forecasts import Figures, Forecasts, binary_figures
+from oddsmith.assessment.forecasts import Figures, Forecasts, binary_figures, ordinal_figures
 from oddsmith.assessment.judged import Judged, training_rows
 from oddsmith.assessment.ranking import Ranking
-from oddsmith.assessment.shortcut import newton_fits
+from oddsmith.assessment.shortcut import MOST_CELLS, newton_fits, ordinal_fits
 from oddsmith.assessment.wording import Printable
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.layouts import Summary
@@ -27,7 +27,6 @@ from oddsmith.sources.threads import single_threaded_blas
 Refit = Callable[[Sample, Floats], Solution | None]
 
 _ROWS_AT_ONCE = 20_000  # over all the resamples of a batch
-_SMALL_DESIGN = 20_000  # cells
 
 
 class Validation(Printable):
@@ -75,6 +74,11 @@ def validate(sample: Sample, refit: Refit, resamples: int, seed: int, native: Na
         table = optimism(sample, judged, refit, draws())
     fitted = table.row(by_predicate=pl.col("metric") == "log_loss", named=True)["resamples"]
     notes = wording.resampling(sample.state, judged, resamples, fitted, seed)
+    if table.filter(metric="calibration_slope")["corrected"].has_nulls():
+        notes.append(
+            "The calibration slope has no corrected value, since it is undefined or erratic in the "
+            "resamples. That happens when a model predicts next to nothing, or makes no error."
+        )
     return Validation(table, fitted, notes, native)
 
 
@@ -85,7 +89,7 @@ def optimism(sample: Sample, judged: Judged, refit: Refit, draws: Iterable[Float
     whole = (draw for draw in draws if np.bincount(observed.classes, draw).all())
     with np.errstate(all="ignore"), single_threaded_blas():
         apparent = judged.forecasts.figures(observed.classes, observed.weight)
-        pairs = list(rounds.binary(whole) if observed.n_classes == 2 else rounds.general(whole))
+        pairs = list(rounds.in_batches(whole) if rounds.suits_batches else rounds.singly(whole))
     if not pairs:
         raise OddsmithError(
             "No resample could be fitted: each lacked a class of the outcome, or did not converge. "
@@ -95,7 +99,9 @@ def optimism(sample: Sample, judged: Judged, refit: Refit, draws: Iterable[Float
     for name, value in apparent.items():
         both = np.array([np.hstack([pair[side][name] for pair in pairs]) for side in (0, 1)])
         both = both[:, np.isfinite(both).all(axis=0)]
-        training, test = both.mean(axis=1) if both.size else (np.nan, np.nan)
+        # A refit whose coefficients are near 0 has a slope near infinity, and no mean tames that.
+        is_erratic = name == "calibration_slope" and both.size and (both[0] - both[1]).std() > 1
+        training, test = both.mean(axis=1) if both.size and not is_erratic else (np.nan, np.nan)
         gap = training - test
         rows.append((name, float(value), training, test, gap, float(value) - gap, both.shape[1]))
     names = ["metric", "apparent", "training", "test", "optimism", "corrected", "resamples"]
@@ -108,31 +114,41 @@ class _Rounds:
     def __init__(self, sample: Sample, judged: Judged, refit: Refit) -> None:
         self.sample, self.judged, self.refit = sample, judged, refit
 
-    def general(self, draws: Iterator[Floats]) -> Iterator[tuple[Figures, Figures]]:
+    def singly(self, draws: Iterator[Floats]) -> Iterator[tuple[Figures, Figures]]:
         classes, weight = self.judged.observed.classes, self.judged.observed.weight
         for draw in draws:
             if (forecasts := self._forecasts(draw)) is not None:
-                drawn = np.flatnonzero(draw)
-                own = forecasts.rows(drawn).figures(classes[drawn], draw[drawn])
-                yield own, forecasts.figures(classes, weight)
+                yield forecasts.figures(classes, draw), forecasts.figures(classes, weight)
 
-    def binary(self, draws: Iterator[Floats]) -> Iterator[tuple[Figures, Figures]]:
-        """In batches, so that a small table's resamples share each call to NumPy."""
-        event, weight = self.judged.observed.classes == 1, self.judged.observed.weight
-        size = 1 if self._design is None else max(1, _ROWS_AT_ONCE // len(event))
-        while batch := list(islice(draws, size)):
+    def in_batches(self, draws: Iterator[Floats]) -> Iterator[tuple[Figures, Figures]]:
+        """A small table's resamples share each call to NumPy."""
+        classes, weight = self.judged.observed.classes, self.judged.observed.weight
+        while batch := list(islice(draws, max(1, _ROWS_AT_ONCE // len(classes)))):
             weights = np.array(batch)
-            log_odds, sound = np.empty_like(weights), np.zeros(len(weights), dtype=bool)
-            if self._design is not None:
-                start = self.judged.forecasts.splits[0].score
-                _, log_odds, sound = newton_fits(self._design, event, weights, start)
+            scores, cuts, sound = self._quick_fits(weights)
             for i in np.flatnonzero(~sound):
                 if (forecasts := self._forecasts(weights[i])) is not None:
-                    log_odds[i], sound[i] = forecasts.products[:, 0] + forecasts.intercepts[0], True
-            if sound.any():
-                order = Ranking(log_odds[sound])
-                own = binary_figures(order, event, weights[sound])
-                yield own, binary_figures(order, event, weight)
+                    scores[i], cuts[i] = forecasts.products[:, 0], forecasts.intercepts[:, 0]
+                    sound[i] = True
+            if not sound.any():
+                continue
+            if cuts.shape[1] == 1:
+                judge = partial(binary_figures, Ranking((scores + cuts)[sound]), classes == 1)
+            else:
+                judge = partial(ordinal_figures, Ranking(scores[sound]), cuts[sound], classes)
+            yield judge(weights[sound]), judge(weight)
+
+    def _quick_fits(self, weights: Floats) -> tuple[Floats, Floats, Array]:
+        """Scores, the intercepts that go with them, and which of the fits are sound."""
+        forecasts, classes = self.judged.forecasts, self.judged.observed.classes
+        problem, cuts = self.sample.setup.problem, forecasts.intercepts[:, 0]
+        score, columns = forecasts.products[:, 0], self._columns
+        if len(cuts) > 1:
+            changes, scores, sound = ordinal_fits(columns, classes, weights, score, cuts)
+            return scores, cuts + changes[:, : len(cuts)], sound
+        design = np.vstack([np.ones((problem.lead, len(score))), columns])
+        _, log_odds, sound = newton_fits(design, classes == 1, weights, score + cuts)
+        return log_odds, np.zeros((len(weights), 1)), sound
 
     def _forecasts(self, draw: Floats) -> Forecasts | None:
         if (solution := self.refit(self.sample, draw)) is None:
@@ -140,13 +156,16 @@ class _Rounds:
         family = self.judged.forecasts.family
         return Forecasts(family, self.sample.products(solution), solution.intercepts)
 
-    @cached_property
-    def _design(self) -> Floats | None:
-        """(columns, rows), if the model is plain and small enough for `newton_fits`."""
+    @property
+    def suits_batches(self) -> bool:
         problem = self.sample.setup.problem
-        n = problem.design.n_rows
-        if self.sample.state.method != "ml" or n * problem.size > _SMALL_DESIGN:
-            return None
+        is_plain = self.sample.state.method == "ml" and problem.family.width == 1
+        cells = problem.design.n_rows * problem.size * (2 if problem.lead > 1 else 1)
+        return is_plain and cells <= MOST_CELLS
+
+    @cached_property
+    def _columns(self) -> Floats:
+        """(columns, rows), centred, and without those that are aliased."""
+        problem = self.sample.setup.problem
         columns = problem.design.to_array(centre=problem.centre).T
-        columns = np.delete(columns, self.sample.solution.aliased, axis=0)
-        return np.vstack([np.ones((problem.lead, n)), columns])
+        return np.delete(columns, self.sample.solution.aliased, axis=0)

@@ -63,7 +63,7 @@ class AssessedModel(InferringModel):
             return Evaluation(self.state, new_rows(self.state, reader, sampling), level, native)
         if (sample := self._rows_at_hand()) is None:
             raise OddsmithError("A saved model keeps no rows. Pass `data` that has the outcome.")
-        if any(sampling) or reading:
+        if any(name is not None for name in sampling) or reading:
             raise OddsmithError("Weights, clusters and ways of reading describe `data`: pass it.")
         return Evaluation(self.state, training_rows(sample), level, self._native)
 
@@ -134,7 +134,8 @@ class AssessedFit(InferringFit, AssessedModel):
         -------
         Path
         """
-        from oddsmith.report.page import Request, check_name, render
+        from oddsmith.report.naming import check_name
+        from oddsmith.report.page import Request, render
 
         check_name(path)
         with atomic_write(path, self._reader.paths) as draft:

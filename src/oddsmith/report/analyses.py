@@ -20,6 +20,12 @@ Result = TypeVar("Result")
 class Analyses:
     """An analysis is None if it is undefined or too slow, and `reasons` then says so by section."""
 
+    validation: Validation | None = None
+    term_tests: pl.DataFrame | None = None
+    proportional_odds: pl.DataFrame | None = None
+    vif: pl.DataFrame | None = None
+    rows: pl.DataFrame | None = None
+
     def __init__(
         self, sample: Sample, validate: Callable[[int], Validation], resamples: int | None
     ) -> None:
@@ -28,13 +34,11 @@ class Analyses:
         self.budget = budget = Budget(sample)
         self.are_rows_single = state.outcome.trials is None and state.weights is None
 
-        self.validation = None
         if resamples is None and (resamples := budget.resamples()):
             self.validation = self._attempt("performance", lambda: validate(resamples))
         elif resamples:
             self.validation = validate(resamples)
 
-        self.term_tests = self.proportional_odds = self.vif = self.rows = None
         if state.penalty is not None:
             self.reasons["tests"].append(
                 "A penalty shrinks the estimates, so they have no valid tests."
@@ -45,7 +49,7 @@ class Analyses:
 
     def _test(self, sample: Sample) -> None:
         state = self.state
-        if state.errors.is_robust or self.budget.allows_fits(len(state.encoding.terms) / 2):
+        if state.errors.is_robust or self.budget.allows_fits(len(state.encoding.terms) / 3):
             self.term_tests = self._attempt("tests", lambda: term_tests(sample))
         else:
             self.reasons["tests"].append(
@@ -60,7 +64,7 @@ class Analyses:
         self.reasons["diagnostics"] += found.notes
         if not found.notes and len(self.state.encoding.terms) > 1:
             self.vif = self._attempt("diagnostics", lambda: found.vif)
-        if self.state.penalty is not None or self.budget.allows_hessians(3):
+        if self.state.penalty is not None or self.budget.allows_influence():
             self.rows = self._attempt("diagnostics", lambda: found.rows)
         else:
             self.reasons["diagnostics"].append(

@@ -12,15 +12,17 @@ class Budget:
         problem, self._state = sample.setup.problem, sample.state
         self._cells = problem.design.n_rows * problem.family.n_classes
         # In nanoseconds. A penalised fit takes many passes where it cannot afford a Hessian.
-        self._hessian = problem.design.gram_cost() * problem.family.n_grams + problem.size**3 / 30
-        fit = 8 * problem.pass_cost + min(2 * self._hessian, 200 * problem.pass_cost)
+        hessian = problem.design.gram_cost() * problem.family.n_grams + problem.size**3 / 30
+        fit = 8 * problem.pass_cost + min(2 * hessian, 200 * problem.pass_cost)
         self._fit = fit * (_FITS_IN_FIRTH if self._state.method == "firth" else 1)
+        is_binary = problem.family.n_classes == 2
+        self._influence = 3 * hessian if is_binary else self._cells * (500 + problem.size**2 / 20)
 
     def allows_fits(self, count: float) -> bool:
         return count * self._fit <= _SECONDS_EACH * 1e9
 
-    def allows_hessians(self, count: float) -> bool:
-        return count * self._hessian <= _SECONDS_EACH * 1e9
+    def allows_influence(self) -> bool:
+        return self._influence <= _SECONDS_EACH * 1e9
 
     def resamples(self) -> int:
         """0 if too few to be worth having."""

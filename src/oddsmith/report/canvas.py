@@ -52,6 +52,8 @@ def new_axes(size: tuple[float, float] = SIZE, heights: Sequence[float] = (1,)) 
         axes.spines[["left", "bottom"]].set_color(MUTED)
         axes.tick_params(color=MUTED, labelcolor=INK, labelsize=9, length=3)
         axes.tick_params(which="minor", length=0)
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.label.set(size=9.5, color=INK)
         axes.grid(color=FAINT, linewidth=0.7)
         axes.set_axisbelow(True)
     return list(panels[:, 0])
@@ -68,7 +70,12 @@ def short(name: str, most: int = 32) -> str:
 
 def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> None:
     # Labels are set afterwards, since Matplotlib hides those that start with an underscore.
-    style = {"fontsize": 8.5, "title_fontsize": 8.5, "framealpha": 0.85, "edgecolor": "none"}
+    style: dict[str, Any] = {
+        "fontsize": 8.5,
+        "title_fontsize": 8.5,
+        "framealpha": 0.85,
+        "edgecolor": "none",
+    }
     handles = [handle for handle, _ in entries]
     drawn = axes.legend(handles, ["x"] * len(entries), handlelength=1.4, **style | options)
     for text, (_, label) in zip(drawn.get_texts(), entries, strict=True):

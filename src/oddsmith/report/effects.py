@@ -8,19 +8,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
+from rich.cells import cell_len
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.inference.layouts import printable
 from oddsmith.model.scoring import Scorer
 from oddsmith.model.state import ModelState
-from oddsmith.report.canvas import COLOURS, MUTED, finish, legend, new_axes, short, subtitle
+from oddsmith.report.canvas import COLOURS, INK, MUTED, finish, legend, new_axes, short, subtitle
+from oddsmith.report.ratios import term_columns
 from oddsmith.report.settings import Column, Settings
-from oddsmith.tables.expressions import names_in
 from oddsmith.tables.rows import Rows, take
-from oddsmith.tables.terms import Matrix
+from oddsmith.tables.terms import Basis
 from oddsmith.tables.wording import listing
 
-_MOST_LEVELS, _MOST_PARTNER_LEVELS, _MOST_LISTED = 14, 6, 4
+_MOST_LEVELS, _MOST_PARTNER_LEVELS, _MOST_LISTED = 10, 6, 4
 
 
 class Curve(NamedTuple):
@@ -47,7 +49,6 @@ class Effects:
         by: str | None = None,
         at: Mapping[str, Any] | None = None,
         axes: Axes | None = None,
-        explained: bool = True,
     ) -> Figure:
         column = self.settings.find(name)
         fixed = {(c := self.settings.find(key)).name: c.read(x) for key, x in (at or {}).items()}
@@ -59,16 +60,50 @@ class Effects:
             )
         grid = self._grid(column)
         curves = list(self._curves(column, grid, partner, self.settings.typical | fixed))
-        axes = axes or new_axes((4.6, 3.6) if explained else (3.9, 2.9))[0]
+        axes = axes or new_axes((4.8 + 0.9 * (len(curves) > 1), 3.6))[0]
         draw = _draw_lines if column.levels is None else _draw_points
         handles = draw(axes, column, grid, curves, self._measure())
         if len(curves) > 1:
             title = short(self.state.outcome.label if partner is None else partner.name, 20)
             entries = [(h, short(c.label, 16)) for h, c in zip(handles, curves, strict=True)]
             legend(axes, entries, title=title, loc="upper left", bbox_to_anchor=(1, 1))
-        if explained:
-            subtitle(axes, self._caption({column.name, partner and partner.name}, fixed))
+        subtitle(axes, self._caption({column.name, partner and partner.name}, fixed))
         return finish(axes)
+
+    def strongest(self, most: int) -> list[str]:
+        """The columns most worth a plot, in the model's order."""
+        strengths, columns = _strengths(self.state), self.settings.columns
+        chosen: dict[str, Column | None] = {}
+        for name in sorted(strengths, key=lambda name: -strengths[name]):
+            if len(chosen) == most or not strengths[name] > 0:
+                break
+            partner = self._partner(columns[name], {})
+            # Two columns that interact share one plot, along the one that is a quantity.
+            if partner is not None and chosen.get(partner.name) is columns[name]:
+                if columns[name].levels is not None or partner.levels is None:
+                    continue
+                del chosen[partner.name]
+            chosen[name] = partner
+        return [name for name in strengths if name in chosen]
+
+    def has_legend(self, name: str) -> bool:
+        is_binary = self.state.outcome.family == "binary"
+        return not is_binary or self._partner(self.settings.find(name), {}) is not None
+
+    def gallery(self, names: list[str], size: tuple[float, float]) -> list[Figure]:
+        """Small plots on one scale of probability, so that the effects can be compared."""
+        panels = [new_axes(size)[0] for _ in names]
+        scales = []
+        for name, axes in zip(names, panels, strict=True):
+            self.plot(name, axes=axes)
+            is_curve = self.settings.columns[name].levels is None
+            (axes.set_xlabel if is_curve else axes.set_ylabel)("")
+            axes.set_title(_heading(self.settings.columns[name]), loc="left", size=10, color=INK)
+            scales.append(axes.set_ylim if is_curve else axes.set_xlim)
+        top = max((scale()[1] for scale in scales), default=1)
+        for scale in scales:
+            scale(0, top)
+        return list(map(finish, panels))
 
     def _partner(self, column: Column, fixed: Mapping[str, Any]) -> Column | None:
         """A column that this one interacts with, since no single curve could then be right."""
@@ -76,11 +111,8 @@ class Effects:
         if self.state.outcome.family != "binary":
             return None
         for term in encoding.terms:
-            factors = (encoding.factors[f] for f in term.factors)
-            names = [
-                n for f in factors if not isinstance(f, Matrix) for n in names_in(f.expression)
-            ]
-            for name in names if column.name in names and len(term.factors) > 1 else ():
+            names = term_columns(encoding, term) if len(term.factors) > 1 else []
+            for name in names if column.name in names else ():
                 other = self.settings.columns[name]
                 is_few = len(other.levels or ()) <= _MOST_PARTNER_LEVELS
                 if other is not column and name not in fixed and is_few:
@@ -132,7 +164,7 @@ class Effects:
             some = f" ({len(COLOURS)} largest classes)" * (len(outcome.levels) > len(COLOURS))
             return f"Probability{some}"
         event = outcome.label if outcome.trials else f"{outcome.label} = {outcome.names[1]}"
-        return f"Probability of {short(event, 22)}"
+        return f"Probability of {printable(event) if cell_len(event) <= 18 else 'the event'}"
 
     def _caption(self, varied: set[Any], fixed: dict[str, Any]) -> str:
         columns, said = self.settings.columns, []
@@ -147,7 +179,38 @@ class Effects:
             usual = "median or commonest" if self.has_rows else "mid-range or reference"
             said.append(f"Other columns are at their {usual} value.")
         said += [f"With {100 * self.level:g}% CI."] * self.has_bands
-        return textwrap.fill(" ".join(said), 52)
+        return textwrap.fill(" ".join(said), 48)
+
+
+def _strengths(state: ModelState) -> dict[str, float]:
+    """For each column, its terms' largest z; under a penalty, their spread of the log-odds.
+
+    A spline's column comes before all others, since the table of odds ratios cannot show it.
+    """
+    encoding, estimates = state.encoding, state.estimates
+    if state.penalty is not None:
+        sizes = abs(estimates.coefficients) * state.penalty.scales
+    else:
+        errors = np.sqrt(estimates.variances[:, estimates.intercepts.shape[1] :])
+        sizes = abs(estimates.coefficients) / np.where(errors > 0, errors, np.inf)
+    strengths: dict[str, float] = {}
+    for term, span in zip(encoding.terms, encoding.spans, strict=True):
+        size = sizes[:, span].max(initial=0.0)
+        if (
+            state.penalty is not None
+            and (tally := state.tallies.get(encoding.label(term))) is not None
+        ):
+            size = np.sqrt(np.average(sizes[:, span] ** 2, axis=1, weights=tally.sum(axis=1))).max()
+        size *= 1e6 if any(isinstance(encoding.factors[f], Basis) for f in term.factors) else 1
+        for name in term_columns(encoding, term):
+            strengths[name] = max(strengths.get(name, 0.0), size)
+    return strengths
+
+
+def _heading(column: Column) -> str:
+    if (n_levels := len(column.levels or ())) > _MOST_LEVELS:
+        return f"{short(column.name, 14)} ({_MOST_LEVELS} of {n_levels:,})"
+    return short(column.name, 28)
 
 
 def _draw_lines(
@@ -169,9 +232,10 @@ def _draw_lines(
         axes.xaxis.set_major_locator(locator := AutoDateLocator(minticks=3, maxticks=6))  # type: ignore[no-untyped-call]
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
     else:
-        axes.locator_params(axis="x", nbins=5)
+        axes.locator_params(axis="x", nbins=5, steps=[1, 2, 5, 10])
     axes.margins(x=0)
-    axes.set(xlabel=short(column.name, 40), ylabel=measure, ylim=(0, min(1, axes.get_ylim()[1])))
+    axes.locator_params(axis="y", nbins=5)
+    axes.set(xlabel=_heading(column), ylabel=measure, ylim=(0, min(1, axes.get_ylim()[1])))
     return handles
 
 
@@ -185,11 +249,8 @@ def _draw_points(
         axes.hlines(y, curve.low, curve.high, color=colour, linewidth=1.4)
         handles += axes.plot(curve.probability, y, "o", color=colour, markersize=size)
     axes.set_yticks(range(len(grid)), [short(column.show(level), 18) for level in grid])
-    name, n_levels = short(column.name, 28), len(column.levels or ())
-    if len(grid) < n_levels:
-        name = f"{short(name, 16)} ({len(grid)} of {n_levels:,} levels)"
     axes.grid(False, axis="y")
     axes.locator_params(axis="x", nbins=5)
-    axes.set(xlabel=measure, ylabel=name, ylim=(len(grid) - 0.5, -0.5))
+    axes.set(xlabel=measure, ylabel=_heading(column), ylim=(len(grid) - 0.5, -0.5))
     axes.set_xlim(0, min(1, 1.05 * axes.get_xlim()[1]))
     return handles

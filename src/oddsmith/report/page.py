@@ -1,21 +1,17 @@
 """The report: one HTML file, with no script and nothing to fetch."""
 
 import base64
-import os
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from oddsmith.assessment.evaluation import Evaluation
 from oddsmith.assessment.validation import Validation
-from oddsmith.errors import OddsmithError
 from oddsmith.inference.layouts import printable
 from oddsmith.inference.sample import Sample
 from oddsmith.model.state import ModelState
@@ -24,10 +20,8 @@ from oddsmith.report.analyses import Analyses
 from oddsmith.report.canvas import east_asian_fonts, to_svg
 from oddsmith.report.effects import Effects
 from oddsmith.report.ratios import Ratios
-from oddsmith.tables.expressions import names_in
-from oddsmith.tables.terms import Basis, Matrix
 
-_SHORT, _STRONGEST, _MOST_RATIOS, _MOST_EFFECTS = 60, 25, 2_000, 6
+_SHORT, _STRONGEST, _MOST_RATIOS, _MOST_EFFECTS = 60, 25, 1_000, 6
 _LATIN = ["Segoe UI", "Helvetica Neue", "Roboto", "Noto Sans", "Liberation Sans", "Arial"]
 
 
@@ -44,15 +38,6 @@ class Request(NamedTuple):
 class Image(NamedTuple):
     description: str
     base64: str
-
-
-def check_name(file: str | os.PathLike[str]) -> None:
-    """Refuse a name that promises another format, which may also be a slip for a file of data."""
-    if Path(file).suffix.lower() not in (".html", ".htm", ""):
-        raise OddsmithError(
-            f"The report is a web page, so {file} should end in .html. For a PDF, print the page "
-            "from a browser."
-        )
 
 
 def render(
@@ -80,8 +65,8 @@ def render(
         percent=f"{100 * level:g}%",
         cards=list(prose.cards(state, evaluation, analyses)),
         modelled=list(prose.modelled(state)),
-        findings=list(prose.findings(state, ratios, level)),
-        cautions=list(prose.cautions(state, evaluation, analyses)),
+        findings=list(prose.findings(state, ratios, analyses, level)),
+        cautions=sorted(prose.cautions(state, evaluation, analyses), key=lambda c: not c.is_grave),
         reading=list(prose.reading(state, level)),
         ratios=ratios.table(_SHORT if is_short else _STRONGEST),
         all_ratios=None if is_short else ratios.table(_MOST_RATIOS),
@@ -101,42 +86,21 @@ Embed = Callable[[Figure, str], Image]
 def _effects(sample: Sample, level: float, image: Embed) -> dict[str, Any]:
     state = sample.state
     effects = Effects(state, sample.training.response.rows, level)
-    strengths = _strengths(state)
-    strongest = sorted(strengths, key=lambda name: -strengths[name])[:_MOST_EFFECTS]
-    names = [name for name in strengths if name in strongest and strengths[name] > 0]
-    figures = [effects.plot(name, explained=False) for name in names]
+    names = effects.strongest(_MOST_EFFECTS)
+    are_wide = len(names) in (1, 2, 4) or any(map(effects.has_legend, names))
+    figures = effects.gallery(names, (4.6, 2.9) if are_wide else (3.1, 2.5))
     note = "Each plot varies one column, with the others at their median or commonest value."
     note += f" Bands and bars are {100 * level:g}% intervals." * effects.has_bands
-    if len(names) < len(strengths):
-        note += f" These are the {len(names)} strongest of {len(strengths):,} columns."
+    if len(names) == _MOST_EFFECTS < (n_columns := len(state.encoding.inputs)):
+        note += f" These are the {len(names)} strongest of {n_columns:,} columns."
     return {
         "effects": [
             image(figure, f"Predicted probability against {name}")
             for figure, name in zip(figures, names, strict=True)
         ],
         "effects_note": note,
-        "effects_are_wide": len(names) in (1, 2, 4) or state.outcome.family != "binary",
+        "effects_are_wide": are_wide,
     }
-
-
-def _strengths(state: ModelState) -> dict[str, float]:
-    """For each column, its terms' largest z, or their largest standardised coefficient.
-
-    A spline's column comes before all others, since the table of odds ratios cannot show it.
-    """
-    encoding, estimates = state.encoding, state.estimates
-    if state.penalty is not None:
-        sizes = abs(estimates.coefficients) * state.penalty.scales
-    else:
-        errors = np.sqrt(estimates.variances[:, estimates.intercepts.shape[1] :])
-        sizes = abs(estimates.coefficients) / np.where(errors > 0, errors, np.inf)
-    strengths: dict[str, float] = {}
-    for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        for factor in (encoding.factors[f] for f in term.factors):
-            size = sizes[:, span].max(initial=0.0) * (1e6 if isinstance(factor, Basis) else 1)
-            for name in () if isinstance(factor, Matrix) else names_in(factor.expression):
-                strengths[name] = max(strengths.get(name, 0.0), size)
-    return strengths
 
 
 def _performance(
@@ -150,13 +114,15 @@ def _performance(
                 performance.calibration(evaluation), "Observed rate against predicted probability"
             ),
         ]
+    (metrics, decisions), details = tables.metrics(evaluation, analyses), evaluation.summaries()[1:]
     note = [prose.performance(evaluation, analyses, is_binary), *analyses.reasons["performance"]]
     return {
         "performance_note": " ".join(note),
-        "metrics": tables.metrics(evaluation, analyses),
+        "metrics": metrics,
         "curves": curves,
+        "is_binary": is_binary,
         # The plot shows a binary model's groups of risk.
-        "performance_tables": evaluation.summaries()[1 : 2 if is_binary else None],
+        "performance_tables": [details[0], decisions] if is_binary else details,
     }
 
 

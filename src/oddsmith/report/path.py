@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator
 
 from oddsmith import solve
 from oddsmith.arrays import Floats
@@ -44,6 +44,8 @@ def path(state: ModelState, sample: Sample | None) -> Figure:
     for axes in panels:
         axes.axvline(penalty.C, color=INK, linewidth=0.9, linestyle="--")
     panels[-1].set(xscale="log", xlabel="C (the penalty weakens to the right)")
+    least, most = panels[-1].get_xlim()
+    panels[-1].xaxis.set_major_locator(LogLocator(subs=(1, 3) if most < 3000 * least else (1,)))
     panels[-1].xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
     panels[-1].tick_params(which="minor", labelbottom=False)
     how = "" if penalty.folds is None else f", chosen by {penalty.folds}-fold cross-validation"

@@ -42,26 +42,24 @@ def roc(evaluation: Evaluation, axes: Axes | None = None) -> Figure:
 def calibration(evaluation: Evaluation, axes: Axes | None = None) -> Figure:
     axes = axes or new_axes(_SQUARE)[0]
     splits, entries = _shown(evaluation), []
-    highest = max(
-        split.groups.select("predicted", "conf_high").to_numpy().max() for split in splits
+    tops = (
+        max(s.groups["conf_high"].to_numpy().max(), expit(s.slivers.log_odds[-1])) for s in splits
     )
-    top = min(1.0, 1.15 * highest)
+    top, is_alone = min(1.0, 1.08 * max(tops)), len(evaluation.splits) == 1
     (ideal,) = axes.plot([0, top], [0, top], color=MUTED, linewidth=0.8, linestyle="--")
     for split, colour in zip(splits, COLOURS, strict=False):
         _, risk, rate, low, high = split.groups.to_numpy().T
-        is_alone = len(splits) == 1
         axes.vlines(risk, low, high, color=colour, linewidth=1, alpha=0.6 if is_alone else 0.3)
-        style = {"linestyle": "none" if is_alone else "-", "linewidth": 1, "markersize": 4.5}
-        (dots,) = axes.plot(risk, rate, color=colour, marker="o", clip_on=False, **style)  # type: ignore[arg-type]
-        said = f"Groups of rows, with {100 * evaluation.level:g}% CI"
-        entries.append((dots, short(split.name, 20) if split.figures else said))
-    if len(splits) == 1:
-        slivers = splits[0].slivers
-        if (smooth := slivers.smooth()) is not None:
-            entries.append((axes.plot(*smooth, color=INK, linewidth=1.2)[0], "Smooth curve"))
-        risks = expit(slivers.log_odds)
+        (dots,) = axes.plot(risk, rate, "o", color=colour, markersize=4, clip_on=False)
+        groups = f"Groups of rows, with {100 * evaluation.level:g}% CI"
+        entries.append((dots, groups if is_alone else short(split.name, 20)))
+        if (smooth := split.slivers.smooth()) is not None:
+            (curve,) = axes.plot(*smooth, color=INK if is_alone else colour, linewidth=1.1)
+            entries += [(curve, "Smooth curve")] * is_alone
+    if is_alone:
+        risks = expit(splits[0].slivers.log_odds)
         axes.plot(risks, 0 * risks, "|", color=MUTED, alpha=0.5, markersize=12, mew=0.7)
-    legend(axes, [*entries, (ideal, "Perfect")], loc="upper left")
+    legend(axes, [*entries, (ideal, "Perfect")], loc="lower right", bbox_to_anchor=(1, 0.03))
     axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted probability", ylabel="Observed rate")
     subtitle(axes, _source("Calibration", evaluation, len(splits)))
     return finish(axes)
@@ -94,11 +92,17 @@ def influence(rows: pl.DataFrame) -> Figure:
     others = rows.sample(min(rows.height, _MOST_DOTS), seed=0)
     shown = pl.concat([shown, others]).unique("row", maintain_order=True)
     x, y, cook = shown.select("leverage", "deviance_residual", "cooks_distance").to_numpy().T
-    size = 6 + 110 * cook / (cook.max() or 1)
-    axes.scatter(x, y, size, color=COLOURS[0], alpha=0.4, linewidths=0)
+    # A few sizes, since a vector file repeats a dot's outline for each size.
+    sizes = np.ceil(2.5 + 8 * np.sqrt(cook / (cook.max() or 1)))
+    for size in np.unique(sizes):
+        dots = x[sizes == size], y[sizes == size]
+        axes.plot(*dots, "o", color=COLOURS[0], alpha=0.35, markersize=size, markeredgewidth=0)
+    places = np.column_stack([x / (np.ptp(x) or 1), y / (np.ptp(y) or 1)])
     for i, row in enumerate(shown["row"][:_NAMED_ROWS]):
-        side = {"xytext": (-7, 0), "textcoords": "offset points", "ha": "right", "va": "center"}
-        axes.annotate(f"{row + 1:,}", (x[i], y[i]), fontsize=8, color=INK, **side)  # type: ignore[arg-type]
+        if (abs(places[:i] - places[i]) > [0.18, 0.06]).any(axis=1).all():
+            name = axes.annotate(f"{row + 1:,}", (x[i], y[i]), (0, 7), textcoords="offset points")
+            name.set(size=8, color=INK, horizontalalignment="center")
+    axes.margins(0.08)
     axes.set(xlabel="Leverage", ylabel="Deviance residual")
     axes.locator_params(axis="x", nbins=5)
     some = f", for {shown.height:,} of the rows" * (shown.height < rows.height)

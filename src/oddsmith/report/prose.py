@@ -12,13 +12,14 @@ from oddsmith.inference.summary import amount
 from oddsmith.inference.wald import is_profiled
 from oddsmith.model.state import ModelState
 from oddsmith.report.analyses import Analyses
-from oddsmith.report.ratios import Ratios
+from oddsmith.report.ratios import Ratios, term_columns
+from oddsmith.tables.terms import Basis, Encoding, Term
 from oddsmith.tables.wording import count, listing, quoted
 
 _EVENTS_FOR_EACH = 10
 _INFLATED = 5  # variance inflation
 _SWAYING = 0.5  # Cook's distance
-_OVERFITTED = 0.9  # calibration slope
+_OVERFITTED, _BADLY_OVERFITTED = 0.9, 0.8  # calibration slopes
 _MANY_TESTS = 20
 _METHODS = {"ml": "Maximum likelihood", "firth": "Firth's method", "elastic-net": "Elastic net"}
 _PENALTIES = {
@@ -99,7 +100,7 @@ def modelled(state: ModelState) -> Iterator[str]:
         yield f"The penalty's strength was chosen by {state.penalty.folds}-fold cross-validation."
 
 
-def findings(state: ModelState, ratios: Ratios, level: float) -> Iterator[str]:
+def findings(state: ModelState, ratios: Ratios, analyses: Analyses, level: float) -> Iterator[str]:
     """The clearest odds ratios that mean the same in every row."""
     outcome = state.outcome
     for found in ratios.clearest(3):
@@ -108,18 +109,41 @@ def findings(state: ModelState, ratios: Ratios, level: float) -> Iterator[str]:
                 f"{outcome.label} = {found.outcome} rather than {outcome.names[outcome.reference]}"
             )
         else:
-            odds = _event(state) if outcome.family == "binary" else f"a higher {outcome.label}"
+            odds = (
+                _event(state)
+                if outcome.family == "binary"
+                else f"a higher level of {outcome.label}"
+            )
         interval = f" ({100 * level:g}% CI {found.interval})" if found.interval else ""
         yield f"{found.change}, the odds of {odds} are {found.ratio} times as high{interval}."
+    if analyses.term_tests is None:
+        return
+    encoding = state.encoding
+    clear = set(analyses.term_tests.filter(pl.col("p_value") < 0.05)["term"])
+    for term in [
+        term
+        for term in encoding.terms
+        if encoding.label(term) in clear and _is_plotted(encoding, term)
+    ][:3]:
+        first, *others = (listing(term_columns(encoding, Term((f,)))) for f in term.factors)
+        if others:
+            yield f"How the odds change with {first} depends on {listing(others)}: see the plots."
+        else:
+            yield f"The odds change with {first}, along a curve: see its plot."
+
+
+def _is_plotted(encoding: Encoding, term: Term) -> bool:
+    """Whether it takes a plot, rather than one ratio, to show the term."""
+    return len(term.factors) > 1 or isinstance(encoding.factors[term.factors[0]], Basis)
 
 
 def reading(state: ModelState, level: float) -> Iterator[str]:
     outcome = state.outcome
     likelier = {"multinomial": "that class, against the reference class,"}.get(outcome.family)
     likelier = likelier or (
-        _event(state) if outcome.family == "binary" else f"a higher {outcome.label}"
+        _event(state) if outcome.family == "binary" else f"a higher level of {outcome.label}"
     )
-    yield f"A ratio above 1 goes with higher odds of {likelier} when the other terms are held fixed."
+    yield f"A ratio above 1 means higher odds of {likelier} with the other terms held fixed."
     if state.penalty is None:
         likelihood = "penalised likelihood" if state.method == "firth" else "likelihood"
         kind = f"from the profile of the {likelihood}" if is_profiled(state, level) else "Wald's"
@@ -129,7 +153,6 @@ def reading(state: ModelState, level: float) -> Iterator[str]:
 
 
 def cautions(state: ModelState, evaluation: Evaluation, analyses: Analyses) -> Iterator[Caution]:
-    """The grave ones come first."""
     for warning in state.warnings:
         headline, _, text = warning.partition(". ")
         yield Caution(f"{headline}.", text, True) if text else Caution("", warning, True)
@@ -156,15 +179,21 @@ def cautions(state: ModelState, evaluation: Evaluation, analyses: Analyses) -> I
             "at their reference level. The plots of effects show them together.",
         )
     if evaluation.on_training_rows:
-        yield Caution(
-            "No rows were held out.",
-            "Figures from the training rows flatter a model. "
-            + "The corrected ones allow for that, but not for a different population."
-            * (analyses.validation is not None),
-        )
+        yield _nothing_held_out(state, is_corrected=analyses.validation is not None)
     yield Caution(
         "These are associations.", "They are causes only if the study's design makes them so."
     )
+
+
+def _nothing_held_out(state: ModelState, is_corrected: bool) -> Caution:
+    n = state.estimates.coefficients.size
+    is_grave = not is_corrected and _EVENTS_FOR_EACH * n > state.statistics.n_observations
+    said = "Figures from the training rows flatter a model."
+    if is_corrected:
+        said += " The corrected ones allow for that, but not for a different population."
+    elif is_grave:
+        said += f" With {count(n, 'coefficient')} they may say nothing of new rows."
+    return Caution("No rows were held out.", said, is_grave)
 
 
 def _overfitting(state: ModelState, analyses: Analyses) -> Iterator[Caution]:
@@ -184,13 +213,13 @@ def _overfitting(state: ModelState, analyses: Analyses) -> Iterator[Caution]:
             f"under {_EVENTS_FOR_EACH} for each, estimates tend to be too extreme.",
             True,
         )
-    slope = analyses.validation and analyses.validation.corrected["calibration_slope"]
+    slope = analyses.validation.corrected["calibration_slope"] if analyses.validation else None
     if slope is not None and slope < _OVERFITTED:
         yield Caution(
-            "The model is overfitted.",
+            f"The model is {'somewhat ' * (slope >= _BADLY_OVERFITTED)}overfitted.",
             f"On new rows its calibration slope is expected to be {slope:.2f} rather than 1, so "
             "its high probabilities will be too high and its low ones too low.",
-            True,
+            slope < _BADLY_OVERFITTED,
         )
 
 
@@ -235,8 +264,8 @@ def performance(evaluation: Evaluation, analyses: Analyses, is_binary: bool) -> 
         interval = evaluation.auc_interval
         ends = f" ({100 * evaluation.level:g}% CI {between(*interval)})" if interval else ""
         said.append(
-            f"Of two rows, one with the event and one without, the model gives the first the "
-            f"higher probability with a chance of {evaluation.auc:.3f}{ends}: that is the AUC."
+            f"The AUC, {evaluation.auc:.3f}{ends}, is the chance that a row with the event gets a "
+            "higher probability than a row without it."
         )
     if analyses.validation is not None:
         said.append("'Corrected' is what to expect on new rows from the same population.")

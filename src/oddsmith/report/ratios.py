@@ -13,11 +13,20 @@ from oddsmith.inference.figures import p_value_figure, ratio_figures
 from oddsmith.inference.odds import odds_table
 from oddsmith.inference.summary import amount, class_heading
 from oddsmith.model.state import ModelState
-from oddsmith.tables.expressions import names_in
+from oddsmith.tables.selection import columns_of
 from oddsmith.tables.terms import Basis, Categorical, Encoding, Matrix, Numeric, Term
+from oddsmith.tables.wording import listing
 
 _WIDEST = 1000  # a scale ends here at the latest, and an arrow marks what lies beyond
-_TICKS = [1.001, 1.002, 1.005, 1.01, 1.02, 1.05, 1.1, 1.25, 1.5, 2, 5, 10, 100, 1000]
+# From fine to coarse: the first series whose labels have room is used.
+_TICKS = [
+    *([round(1 + step * k, 3) for k in range(-7, 8)] for step in (0.001, 0.005, 0.02, 0.05, 0.1)),
+    [0.5, 0.67, 0.8, 1, 1.25, 1.5, 2],
+    [0.3, 0.5, 0.7, 1, 1.5, 2, 3],
+    [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100],
+    [0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100],
+    [0.001, 0.01, 0.1, 1, 10, 100, 1000],
+]
 
 
 class Line(NamedTuple):
@@ -50,20 +59,16 @@ class Scale(NamedTuple):
         with np.errstate(divide="ignore"):
             logs = np.log(np.array([(x.ratio, x.low, x.high) for x in lines], float).reshape(-1, 3))
         estimates, ends = (np.append(x[~np.isnan(x)], 0.0) for x in (logs[:, 0], logs))
-        reach = max(2 * abs(estimates).max(), 2 * np.median(abs(ends)), 1e-3)
-        low, high = np.clip(
-            [ends.min(), ends.max()], *np.array([-1, 1]) * min(reach, math.log(_WIDEST))
-        )
+        reach = min(2 * max(abs(estimates).max(), np.median(abs(ends))), math.log(_WIDEST))
+        low, high = max(ends.min(), -reach), min(ends.max(), reach)
         room = max(0.1 * (high - low), 1e-3)
         low, high = min(low, -room), max(high, room)
-        ticks = [1.0]
-        for side, end in ((-1, -low), (1, high)):
-            last = 0.0
-            for tick in _TICKS:
-                if last + (high - low) / 6.5 <= math.log(tick) <= end * 1.000001:
-                    ticks.append(tick if side > 0 else float(f"{1 / tick:.{_digits(tick)}f}"))
-                    last = math.log(tick)
-        return cls(math.exp(low), math.exp(high), sorted(ticks))
+        for series in _TICKS:
+            ticks = [tick for tick in series if low - 1e-9 <= math.log(tick) <= high + 1e-9]
+            spans = math.log(series[0]) <= low * 0.75 and high * 0.75 <= math.log(series[-1])
+            if spans and np.diff(np.log(ticks)).min(initial=np.inf) >= (high - low) / 7.5:
+                break
+        return cls(math.exp(low), math.exp(high), ticks)
 
     def holds(self, ratio: float) -> bool:
         return self.low * (1 - 1e-9) <= ratio <= self.high * (1 + 1e-9)
@@ -72,10 +77,6 @@ class Scale(NamedTuple):
         """In percent of the axis."""
         clipped = min(max(ratio, self.low), self.high)
         return round(100 * math.log(clipped / self.low) / math.log(self.high / self.low), 1)
-
-
-def _digits(tick: float) -> int:
-    return 3 if tick < 1.01 or tick > 100 else 1 if 1.05 < tick <= 10 else 2
 
 
 class RatioTable(NamedTuple):
@@ -114,8 +115,19 @@ class Ratios:
             step = pl.col("level").str.extract(r"per ([\d,.e+-]+)$").str.replace_all(",", "")
             scale = pl.col("term").replace_strict(scales, default=1.0, return_dtype=pl.Float64)
             strength = log_ratio * scale / step.cast(pl.Float64, strict=False).fill_null(1)
+            # A level moves the predictions only in the rows that have it.
+            share = (pl.col("n") / sum(state.statistics.class_counts)).clip(0, 1)
+            strength *= pl.when(share < 1).then((share * (1 - share)).sqrt()).otherwise(1)
         is_ratio = ~pl.col("reference") & pl.col("odds_ratio").is_not_null()
         self.rows = table.with_columns(strength=pl.when(is_ratio).then(strength.fill_nan(0)))
+        self.removed: list[str] = []
+        if state.penalty is not None and state.penalty.l1_ratio > 0:
+            is_flat = (pl.col("strength").fill_null(0) == 0) & pl.col("odds_ratio").is_not_null()
+            is_removed = is_flat.all().over("variable")
+            self.removed = (
+                self.rows.filter(is_removed)["variable"].unique(maintain_order=True).to_list()
+            )
+            self.rows = self.rows.filter(~is_removed)
         self.count = self.rows["strength"].count()
 
     def table(self, most: int) -> RatioTable:
@@ -137,8 +149,12 @@ class Ratios:
         if shown < self.count:
             how = "standardised size" if state.penalty else "size against the interval's width"
             notes.append(f"These are the {shown:,} strongest of {self.count:,} ratios, by {how}.")
+        if self.removed:
+            notes.append(f"The penalty removed {listing(self.removed, most=20)}.")
         if counted and state.errors.survey:
             notes.append("The counts are without the survey weights.")
+        if any(line.remark == "no ratio" for line in lines):
+            notes.append("A term has no ratio if it repeats earlier ones, or has no reference.")
         if any(line.remark == "a curve" for line in lines):
             notes.append("A curve has no single ratio: see its plot, or use contrast().")
         return RatioTable(
@@ -162,6 +178,7 @@ class Ratios:
     def clearest(self, most: int) -> Iterator[Finding]:
         """The strongest of each of a few columns, where one ratio holds in every row."""
         encoding, alone = self.state.encoding, stand_alone(self.state.encoding)
+        ranges = {column.name: column.range for column in encoding.inputs}
         is_clear = pl.col("p_value").fill_null(0) < 0.05
         rows = self.rows.filter(is_clear, pl.col("variable").is_in(alone), pl.col("strength") > 0)
         rows = rows.sort("strength", descending=True).unique("variable", maintain_order=True)
@@ -170,6 +187,8 @@ class Ratios:
             if isinstance(factor, Categorical):
                 against = factor.level_name(factor.levels[factor.reference])
                 change = f"Where {name} is {row['level']} rather than {against}"
+            elif ranges.get(name) == (0, 1) and row["level"] is None:
+                change = f"Where {name} is 1 rather than 0"
             else:
                 change = f"Where {name} is higher by {(row['level'] or '1').removeprefix('per ')}"
             outcome = self.state.outcome
@@ -187,7 +206,7 @@ def _line(row: dict[str, Any], has_levels: bool, is_curve: bool) -> Line:
     if row["reference"]:
         return line._replace(remark="reference", ratio=1.0, look="reference")
     if ratio is None:
-        return line._replace(remark="a curve" if is_curve else "none")
+        return line._replace(remark="a curve" if is_curve else "no ratio")
     ratio_text, interval_text = ratio_figures(ratio, low, high)
     has_interval = low is not None and high is not None
     return line._replace(
@@ -202,7 +221,7 @@ def _line(row: dict[str, Any], has_levels: bool, is_curve: bool) -> Line:
 
 
 def _readable_steps(encoding: Encoding) -> dict[str, float]:
-    """About a tenth of a column's range, where one unit is too small or too large a step to read."""
+    """About a tenth of a column's range, where one unit is too small or too large a step."""
     plain = {factor.label for factor in encoding.factors if isinstance(factor, Numeric)}
     extents = {
         c.name: c.range[1] - c.range[0] for c in encoding.inputs if c.range and c.name in plain
@@ -210,21 +229,22 @@ def _readable_steps(encoding: Encoding) -> dict[str, float]:
     return {
         name: 10.0 ** (round(math.log10(extent)) - 1)
         for name, extent in extents.items()
-        if extent >= 100 or 0 < extent < 0.3
+        if extent >= 50 or 0 < extent < 0.3
     }
 
 
+def term_columns(encoding: Encoding, term: Term) -> list[str]:
+    """The raw columns that a term reads. A mark of missing values reads none."""
+    factors = (encoding.factors[f] for f in term.factors)
+    nodes = (factor.expression for factor in factors if not isinstance(factor, Matrix))
+    return columns_of(node for node in nodes if getattr(node, "op", "") != "missing")
+
+
 def stand_alone(encoding: Encoding) -> list[str]:
-    """The terms of one factor whose columns are in no other term, but for a mark of missingness."""
-
-    def columns(term: Term) -> set[str]:
-        factors = (encoding.factors[f] for f in term.factors)
-        nodes = (factor.expression for factor in factors if not isinstance(factor, Matrix))
-        return {n for node in nodes if getattr(node, "op", "") != "missing" for n in names_in(node)}
-
-    uses = Counter(name for term in encoding.terms for name in columns(term))
+    """The terms of one factor whose columns are in no other term."""
+    uses = Counter(name for term in encoding.terms for name in term_columns(encoding, term))
     return [
         encoding.label(term)
         for term in encoding.terms
-        if len(term.factors) == 1 and {uses[name] for name in columns(term)} == {1}
+        if len(term.factors) == 1 and {uses[name] for name in term_columns(encoding, term)} == {1}
     ]

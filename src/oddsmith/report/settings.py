@@ -23,7 +23,7 @@ _TAIL = 0.005  # one far value should not squeeze the rest of a curve into a cor
 
 @dataclass(frozen=True)
 class Column:
-    """`levels` is None for a quantity. `seen` is the column in some training rows, if there are any."""
+    """`levels` is None for a quantity. `seen` has some training rows, if there are any."""
 
     input: Input
     factor: Categorical | None
@@ -39,7 +39,9 @@ class Column:
             return self.factor.level_name(value)
         if self.input.type.kind == "time":
             return date_name(value)
-        return f"{value:.6g}" if isinstance(value, float) else level_name(value)
+        if isinstance(value, float):
+            return f"{value:.0f}" if 1000 <= abs(value) < 1e12 else f"{value:.4g}"
+        return level_name(value)
 
     def read(self, given: Any) -> Any:
         """A value as the user wrote it."""
@@ -96,7 +98,7 @@ class Column:
 
 
 class Settings:
-    """A model's columns. With the training `rows`, typical values are medians and commonest levels."""
+    """A model's columns. With training `rows`, a typical value is a median or commonest level."""
 
     def __init__(self, encoding: Encoding, rows: Rows | None) -> None:
         self.encoding, self._rows = encoding, rows

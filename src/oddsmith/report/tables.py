@@ -8,13 +8,13 @@ import polars as pl
 
 from oddsmith.assessment.evaluation import Evaluation
 from oddsmith.assessment.wording import metric_name, rounded, table
+from oddsmith.inference.figures import p_value_figure
 from oddsmith.inference.goodness import tjur_r2
 from oddsmith.inference.layouts import Section, Summary
 from oddsmith.inference.sample import Sample
 from oddsmith.inference.summary import summarise
 from oddsmith.model.state import ModelState
 from oddsmith.report.analyses import Analyses
-from oddsmith.inference.figures import p_value_figure
 
 _SHORT, _LEADING, _UNUSUAL = 30, 15, 8
 
@@ -50,7 +50,7 @@ def _tests(title: str, tests: pl.DataFrame, note: str) -> Listing:
         return [term, shown, f"{df:,}", p_value_figure(p)]
 
     kinds = [kind for kind in tests["test"].unique() if not kind.startswith("none")]
-    note += "".join(f" The test is by {kind}." for kind in kinds).replace("by Wald", "Wald's")
+    note += "".join(f" These are {kind.replace('d ratio', 'd-ratio')} tests." for kind in kinds)
     order = pl.struct("p_value", -pl.col("statistic") / pl.col("df"))
     leading = pl.when(pl.col("p_value").is_not_null()).then(order), "the least p-values"
     return _listing(title, ["Term", "Chi-square", "df", "p"], tests, cells, leading, note)
@@ -77,11 +77,14 @@ def tests(sample: Sample, analyses: Analyses) -> Iterator[Listing]:
     yield Listing(table("Fit to the training rows", ["Measure", "Value"], rows))
 
 
-def metrics(evaluation: Evaluation, analyses: Analyses) -> Summary:
-    """The evaluation's figures, beside the corrected ones if there are any."""
+def metrics(evaluation: Evaluation, analyses: Analyses) -> tuple[Summary, Summary]:
+    """The evaluation's figures beside any corrected ones; and those of a binary decision."""
     summary = evaluation.summaries()[0]
     header, rows = list(summary.header), summary.sections[0].rows
     header[1] = "Training rows" if evaluation.on_training_rows else "Held-out rows"
+    cut = [row.term for row in rows].index("Accuracy") + 1
+    rates = ([row.term, row.cells[0]] for row in rows[cut:])
+    decisions, rows = table("At that threshold", header[:2], rates), rows[:cut]
     if analyses.validation is not None:
         corrected = {metric_name(k): rounded(x) for k, x in analyses.validation.corrected.items()}
         header.insert(3, "Corrected")
@@ -89,7 +92,7 @@ def metrics(evaluation: Evaluation, analyses: Analyses) -> Summary:
             row._replace(cells=[*row.cells[:2], corrected.get(row.term, ""), *row.cells[2:]])
             for row in rows
         ]
-    return replace(summary, header=header, sections=[Section(None, rows)])
+    return replace(summary, header=header, sections=[Section(None, rows)]), decisions
 
 
 def collinearity(analyses: Analyses) -> Listing | None:
