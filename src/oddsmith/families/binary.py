@@ -1,7 +1,7 @@
 """Two classes."""
 
 import numpy as np
-from scipy.special import expit, log_expit
+from scipy.special import log_expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import Family, Gram, Margins
@@ -15,7 +15,14 @@ class Binary(Family):
     n_classes = 2
 
     def probabilities(self, products: Floats, intercepts: Floats) -> Floats:
-        return np.asarray(expit((products + intercepts[0]) * _SIDES))
+        # NumPy's exp is vectorised, and several times as quick as SciPy's expit.
+        odds = np.empty((len(products), 2))
+        np.add(products[:, 0], intercepts[0, 0], out=odds[:, 0])
+        np.negative(odds[:, 0], out=odds[:, 1])
+        with np.errstate(over="ignore"):
+            np.exp(odds, out=odds)
+        odds += 1
+        return np.reciprocal(odds, out=odds)
 
     def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
         return np.asarray(log_expit((products + intercepts[0]) * _SIDES))

@@ -1,6 +1,6 @@
 """A family's likelihood on a source's rows: its value, gradient and curvature, each as one sum."""
 
-from functools import cached_property, partial
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from oddsmith.design.base import NOWHERE
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.kernels.sampling import add_class_totals
+from oddsmith.lazy import lazy
 from oddsmith.solve.sampling import Rarity, look_independent, thinning
 from oddsmith.sources import Block, Source
 
@@ -75,7 +76,7 @@ class Problem:
         )
         return Problem(source, self.family.restricted(int(present.sum())), self.lead > 0)
 
-    @cached_property
+    @lazy
     def totals(self) -> Floats:
         """The weight of each class."""
 
@@ -86,7 +87,7 @@ class Problem:
 
         return self.source.sum(count)[0]
 
-    @cached_property
+    @lazy
     def centre(self) -> Floats:
         """Second moments are taken about this. Without an intercept, nothing can absorb a shift."""
         return self.design.centre() if self.lead else np.zeros(self.design.n_columns)
@@ -140,7 +141,7 @@ class Problem:
             hessian[: self.lead, : self.lead] += terms[2]
         return hessian if self.lead else hessian[self.shape[1] :, self.shape[1] :]
 
-    @cached_property
+    @lazy
     def independent(self) -> bool:
         """Whether the columns are so unrelated that the Hessian's diagonal is a good model."""
         return (
@@ -149,7 +150,7 @@ class Problem:
             and not self.rarity
         )
 
-    @cached_property
+    @lazy
     def rarity(self) -> Rarity | None:
         return Rarity.of(self.design, self.centre)
 

@@ -1,7 +1,6 @@
 """Rows in memory, shared out among threads."""
 
 from collections.abc import Callable
-from functools import cached_property
 from itertools import pairwise
 from typing import cast
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
+from oddsmith.lazy import lazy
 from oddsmith.sources.base import Block, Sums
 from oddsmith.sources.threads import ordered_sum
 
@@ -28,7 +28,7 @@ class MemorySource:
     def layout(self) -> Design:
         return self.whole.design
 
-    @cached_property
+    @lazy
     def _blocks(self) -> list[Block]:
         ranges = _ranges(self.whole.design, self._width)
         return [self._part(rows) for rows in ranges] if ranges else [self.whole]
