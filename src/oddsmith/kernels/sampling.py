@@ -10,29 +10,31 @@ _RUN = 8
 
 @kernel
 def add_class_totals(outcome: Array, weight: Array, totals: Array) -> None:
-    if weight.size or totals.size > 2:
+    if totals.size > 8:
         for i in range(outcome.size):
             totals[outcome[i]] += weight[i] if weight.size else 1.0
-    else:  # a plain sum vectorises
-        events = 0
+        return
+    for label in range(totals.size):  # plain sums vectorise
+        total = 0.0
         for i in range(outcome.size):
-            events += outcome[i]
-        totals[0] += outcome.size - events
-        totals[1] += events
+            total += (weight[i] if weight.size else 1.0) if outcome[i] == label else 0.0
+        totals[label] += total
 
 
 @kernel
-def draw(outcome: Array, weight: Array, rarity: Array, rates: Array, chosen: Array) -> None:
+def draw(
+    outcome: Array, weight: Array, rarity: Array, rates: Array, largest: float, chosen: Array
+) -> None:
     """Mark each row with probability `rates[its class]` times its weight and its rarity.
 
-    Neighbours share their luck, since they also share cache lines.
+    `largest` bounds the product of those two. Neighbours share their luck, as they do cache lines.
     """
     ceiling = 0.0
     for rate in rates:
-        ceiling = max(ceiling, rate)
+        ceiling = max(ceiling, rate * largest)
     for first in range(0, outcome.size, _RUN):
         luck = uniform(first)
-        if luck < ceiling or weight.size or rarity.size:
+        if luck < ceiling:
             for i in range(first, min(first + _RUN, outcome.size)):
                 size = (weight[i] if weight.size else 1.0) * (rarity[i] if rarity.size else 1.0)
                 chosen[i] = luck < rates[outcome[i]] * size

@@ -24,23 +24,11 @@ def find_aliases(problem: Problem, candidates: Array) -> Array:
     if len(candidates) < problem.design.n_columns:
         problem = problem.columns(candidates)
     design, centre, skip = problem.design, problem.centre, int(problem.lead == 0)
-
-    def gram(block: Block, weights: Floats) -> tuple[Floats]:
-        weights = weights * (block.weight > 0) if block.weight.size else weights
-        return (block.design.gram(weights, centre),)
-
-    def sample_gram(block: Block) -> tuple[Floats]:
-        rows = np.arange(0, block.design.n_rows, stride)
-        return gram(block.rows(rows) if stride > 1 else block, np.ones(len(rows)))
-
     # Columns that are independent on some rows are so on all.
-    stride = (
-        max(1, design.n_rows // (3 * design.n_columns + 500))
-        if design.n_dense == design.n_columns
-        else 1
-    )
-    factor, failed = dpotrf(_unit_diagonal(problem.source.sum(sample_gram)[0][skip:, skip:]))
-    if not failed and factor.diagonal().min() > _CLEARLY_INDEPENDENT:
+    is_dense = design.n_dense == design.n_columns
+    if _are_independent(problem, design.n_rows // (3 * design.n_columns + 500) if is_dense else 1):
+        return NONE
+    if problem.totals.all() and problem.sample and _are_independent(problem.sample, 1):
         return NONE
 
     # One extreme row would make all the columns that it is extreme in look alike.
@@ -50,12 +38,29 @@ def find_aliases(problem: Problem, candidates: Array) -> Array:
 
     def tamed_gram(block: Block) -> tuple[Floats]:
         distance = (block.design.product(mixture)[:, 0] - centre @ mixture) / (30 * len(spread))
-        return gram(block, 1 / (1 + distance**2))
+        return _gram(block, 1 / (1 + distance**2), centre)
 
     matrix = _unit_diagonal(problem.source.sum(tamed_gram)[0][skip:, skip:])
     skipped = np.zeros(len(matrix), bool)
     factor_skipping(matrix, np.empty(len(matrix)), skipped)
     return np.asarray(candidates[skipped[1 - skip :]])
+
+
+def _gram(block: Block, weights: Floats, centre: Floats) -> tuple[Floats]:
+    weights = weights * (block.weight > 0) if block.weight.size else weights
+    return (block.design.gram(weights, centre),)
+
+
+def _are_independent(problem: Problem, stride: int) -> bool:
+    """Clearly so, on every `stride`-th row."""
+
+    def visit(block: Block) -> tuple[Floats]:
+        block = block.rows(np.arange(0, block.design.n_rows, stride)) if stride > 1 else block
+        return _gram(block, np.ones(block.design.n_rows), centre)
+
+    centre, skip = problem.centre, int(problem.lead == 0)
+    factor, failed = dpotrf(_unit_diagonal(problem.source.sum(visit)[0][skip:, skip:]))
+    return not failed and bool(factor.diagonal().min() > _CLEARLY_INDEPENDENT)
 
 
 def find_constants(problem: Problem, ridge: Floats) -> Array:

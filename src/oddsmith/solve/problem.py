@@ -11,13 +11,23 @@ from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.kernels.sampling import add_class_totals
 from oddsmith.lazy import lazy
-from oddsmith.solve.sampling import Rarity, look_independent, thinning
+from oddsmith.solve.sampling import (
+    Rarity,
+    class_quotas,
+    look_independent,
+    thinning,
+    weighted_sample,
+)
 from oddsmith.sources import Block, Source
 
 # A step that moves no linear predictor by more than this leaves the curvature all but unchanged.
 SETTLED_MOVEMENT = 0.05
 # The interpreter's share of any pass, in the units of `Design.pass_cost`.
 CALL_COST = 25_000
+_WORTH_SAMPLING = 400_000
+# A fit to m rows misses the optimum by a share of about parameters / m.
+_ROWS_PER_PARAMETER = 800
+_LEAST_ROWS_PER_PARAMETER = 20
 
 
 class Point(NamedTuple):
@@ -149,6 +159,23 @@ class Problem:
             and look_independent(self.design, self.centre, self.lead > 0)
             and not self.rarity
         )
+
+    @lazy
+    def sample(self) -> "Problem | None":
+        """Weighted rows whose fit is close to the whole one, if fitting them would save time."""
+        design, totals = self.design, self.totals
+        size = min(_ROWS_PER_PARAMETER * self.size + 5000, design.n_rows // 8)
+        if self.pass_cost < _WORTH_SAMPLING or size < _LEAST_ROWS_PER_PARAMETER * self.size:
+            return None
+        if design.n_dense < design.n_columns or self.independent:
+            return None
+        rates = class_quotas(totals / totals.sum() * design.n_rows, size) / totals
+        if rarity := self.rarity:
+            (total,) = self.source.sum(lambda block: (rarity.scores(block).sum(dtype=np.float64),))
+            rates /= min(total / design.n_rows, 2.0)
+        sample = self.on(self.source.map(lambda block: weighted_sample(block, rates, rarity)))
+        sample.centre, sample.rarity, sample.independent = self.centre, rarity, False
+        return sample if sample.totals.all() else None
 
     @lazy
     def rarity(self) -> Rarity | None:

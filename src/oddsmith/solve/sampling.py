@@ -82,7 +82,8 @@ def weighted_sample(block: Block, rates: Floats, rarity: Rarity | None) -> Block
         np.zeros(block.design.n_rows, bool),
         rarity.scores(block) if rarity else _NO_RARITY,
     )
-    draw(block.outcome, block.weight, scores, rates, chosen)
+    largest = (block.weight.max() if block.weight.size else 1.0) * float(scores.max(initial=1.0))
+    draw(block.outcome, block.weight, scores, rates, largest, chosen)
     rows = np.flatnonzero(chosen)
     taken = block.rows(rows)
     standing_for = 1 / (rates[taken.outcome] * (scores[rows] if rarity else 1.0))

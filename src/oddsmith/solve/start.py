@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.solve.curvature import Full
 from oddsmith.solve.descent import Goal, descend
@@ -10,13 +10,9 @@ from oddsmith.solve.methods import MOST_PARAMETERS, choose_method
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
 from oddsmith.solve.quasi_newton import Scheduled
-from oddsmith.solve.sampling import class_quotas, weighted_sample
 from oddsmith.sources import Block
 
-# A fit to m rows misses the optimum by a share of about parameters / m.
-_ROWS_PER_PARAMETER = 800
-_LEAST_ROWS_PER_PARAMETER = 20
-_WORTH_SAMPLING = 400_000  # the cost of a pass
+_FEW_ROWS = 200
 
 
 def null_parameters(problem: Problem, terms: Terms) -> Floats:
@@ -79,45 +75,43 @@ def refuse_not_finite(problem: Problem) -> None:
         raise NotFiniteError(*found)
 
 
-def _sample_of(problem: Problem) -> Problem | None:
-    """A weighted sample whose fit is close to the whole one, if that would save time."""
-    design, totals = problem.design, problem.totals
-    size = min(_ROWS_PER_PARAMETER * problem.size + 5000, design.n_rows // 8)
-    worthwhile = (
-        not problem.independent
-        and problem.pass_cost > _WORTH_SAMPLING
-        and size > _LEAST_ROWS_PER_PARAMETER * problem.size
-    )
-    if not worthwhile or design.n_dense < design.n_columns:
-        return None
-    rates = class_quotas(totals / totals.sum() * design.n_rows, size) / totals
-    if rarity := problem.rarity:
-        (total,) = problem.source.sum(lambda block: (rarity.scores(block).sum(dtype=np.float64),))
-        rates /= min(total / design.n_rows, 2.0)
-    sample = problem.on(problem.source.map(lambda block: weighted_sample(block, rates, rarity)))
-    sample.centre, sample.precision, sample.rarity = problem.centre, problem.precision, rarity
-    sample.independent = problem.independent
-    return sample if sample.totals.all() else None
-
-
 def start_from_sample(method: Scheduled, terms: Terms) -> Point:
     """Fit a sample, itself from a smaller one, and hand its Hessian to `method` if that is good."""
     problem = method.problem
-    sample = _sample_of(problem)
+    sample = problem.sample
     if sample is None:
         return first_point(problem, terms, None)
-    inner, rows = choose_method(sample, terms), sample.design.n_rows
+    sample.precision = problem.precision
+    held = _holding_rare_columns(sample, terms, problem.totals.sum() / problem.design.n_rows)
+    inner, rows = choose_method(sample, held), sample.design.n_rows
     try:
-        start = start_from_sample(inner, terms)
+        start = start_from_sample(inner, held)
     except OddsmithError:
         refuse_not_finite(problem)  # names the row by its number in the whole
         raise
     accuracy = problem.size / rows
-    outcome = descend(
-        inner, terms, start, Goal(gap=min(max(accuracy, 1e-3), 5e-3), max_iter=12, rough=True)
-    )
+    goal = Goal(gap=min(max(accuracy, 1e-3), 5e-3), max_iter=12, rough=True)
+    outcome = descend(inner, held, start, goal)
     point = first_point(problem, terms, outcome.parameters)
     usable = accuracy < 0.01 and point.parameters is outcome.parameters
     if usable and problem.size <= MOST_PARAMETERS:
         method.schedule.adopt(Full(sample, outcome.point.parameters, rows), point, accuracy)
     return point
+
+
+def _holding_rare_columns(sample: Problem, terms: Terms, row_weight: float) -> Terms:
+    """A rough fit would let a column of a few rows run far out, so give it a light ridge."""
+    if not sample.rarity or terms.ridge[sample.lead :].min() > 0.3 * row_weight:
+        return terms
+
+    def visit(block: Block) -> tuple[Floats, Array]:
+        design = block.design
+        squares = design.column_moments(np.ones((1, design.n_rows)), np.zeros(design.n_columns))
+        signs = design.sign_counts(block.outcome, block.weight, sample.family.n_classes)
+        return squares[:, 1, 0], signs.sum(axis=(1, 2))
+
+    squares, counts = sample.source.sum(visit)
+    light = np.where(counts < _FEW_ROWS, 0.3 * row_weight * squares / np.maximum(counts, 1), 0.0)
+    ridge = terms.ridge.copy()
+    ridge[sample.lead :, 0] = np.maximum(ridge[sample.lead :, 0], light)
+    return Terms(ridge, terms.kinks)
