@@ -101,13 +101,13 @@ class InferringModel:
             one row without a ratio: see `contrast`.
         """
         from oddsmith.inference.odds import odds_summary, odds_table
-        from oddsmith.tables.files.writing import _delimited
+        from oddsmith.tables.files.writing import delimited_text
 
         chosen = None if format is None else one_of("format", format, _FORMATS)
         state = self._with_intervals(interval, level)
         if chosen in (None, "csv"):
             table = odds_table(state, level, per)
-            return "".join(_delimited(iter([table]), ",")) if chosen else self._native(table)
+            return "".join(delimited_text(iter([table]), ",")) if chosen else self._native(table)
         return getattr(odds_summary(state, level, per), f"to_{chosen}")()
 
     def contrast(

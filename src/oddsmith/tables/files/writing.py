@@ -74,7 +74,7 @@ def write_batches(
             yield batch
 
     if path is None or path == "-":
-        _print(_delimited(counted(), ","))
+        _print(delimited_text(counted(), ","))
         return rows
     name = Path(path).name.lower()
     packed, suffix = name.endswith(".gz"), Path(name.removesuffix(".gz")).suffix
@@ -122,7 +122,7 @@ def _flat(batch: pl.DataFrame) -> pl.DataFrame:
     return batch
 
 
-def _delimited(batches: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
+def delimited_text(batches: Iterator[pl.DataFrame], separator: str) -> Iterator[str]:
     for number, batch in enumerate(batches):
         safe = _flat(batch).with_columns(_inert(_TEXT).name.keep())
         safe.columns = pl.select(_inert(pl.lit(pl.Series(batch.columns)))).to_series().to_list()
@@ -176,8 +176,8 @@ def _write_sheet(batches: Iterator[pl.DataFrame], path: Path) -> None:
 
 
 _TEXT_FORMS: dict[str, Callable[[Iterator[pl.DataFrame]], Iterator[str]]] = {
-    **dict.fromkeys([".csv", ".txt", ""], partial(_delimited, separator=",")),
-    ".tsv": partial(_delimited, separator="\t"),
+    **dict.fromkeys([".csv", ".txt", ""], partial(delimited_text, separator=",")),
+    ".tsv": partial(delimited_text, separator="\t"),
     **dict.fromkeys([".jsonl", ".ndjson"], _json_lines),
 }
 _WRITERS: dict[str, Callable[[Iterator[pl.DataFrame], Path], None]] = {
