@@ -1,4 +1,11 @@
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
+import pytest
 from numba import njit
 from numpy.testing import assert_allclose
 
@@ -26,3 +33,12 @@ def test_log1p_keeps_its_relative_accuracy_for_tiny_values():
 def test_row_numbers_give_evenly_spread_luck():
     counts = np.histogram(compiled(uniform, np.arange(0, 800_000, 8)), 10, (0, 1))[0]
     assert abs(counts - 10_000).max() < 400  # four standard deviations
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names an x86 processor")
+def test_products_are_right_without_wide_vectors():
+    chosen = "test_products and 130 and (row_major or unsorted_sparse)"
+    command = [sys.executable, "-m", "pytest", "-q", Path(__file__).with_name("test_designs.py")]
+    plain = os.environ | {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+sse2"}
+    run = subprocess.run([*command, "-k", chosen], env=plain, capture_output=True, text=True)
+    assert run.returncode == 0, run.stdout

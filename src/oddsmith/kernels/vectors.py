@@ -16,8 +16,8 @@ Value = Any  # an llvmlite value
 _FEATURES = config.CPU_FEATURES
 if _FEATURES is None:
     _FEATURES = codegen.get_host_cpu_features()
-VECTOR_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
-VECTOR_REGISTERS = 32 if "+avx512f" in _FEATURES or "+neon" in _FEATURES else 16
+# Where registers are narrower still, as on Arm, LLVM makes each vector of two.
+VECTOR_BYTES, VECTOR_REGISTERS = (64, 32) if "+avx512f" in _FEATURES else (32, 16)
 
 _INDEX = ir.IntType(64)
 _LANE = ir.IntType(32)

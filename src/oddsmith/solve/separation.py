@@ -74,22 +74,20 @@ def _find(problem: Problem, terms: Terms, parameters: Floats, step: Floats) -> l
     search = _Search(problem, terms, step)
     found = search.indicators()
     moving = search.moving_rows()
-    if moving.size * problem.shape[1] > _MOST_UNKNOWNS:
-        # Too many for a linear program, but the fit's own path soon becomes such a direction.
-        candidates = (search.allowed(step), search.allowed(parameters))
-        proven = next((direction for direction in candidates if search.holds(direction)), None)
-        return found if proven is None else [*found, *search.record(proven)]
-    for _ in range(_MOST_PROGRAMS):
-        direction = search.program(moving)
-        if (
-            direction is not None
-            and (alone := search.program(search.main_rows(direction))) is not None
-        ):
-            direction = alone
-        if direction is None or not (more := search.record(direction)):
-            break
+    is_small = moving.size * problem.shape[1] <= _MOST_UNKNOWNS
+    for _ in range(_MOST_PROGRAMS if is_small else 0):
+        if (direction := search.program(moving)) is None:
+            return found
+        alone = search.program(search.main_rows(direction))
+        if not (more := search.record(direction if alone is None else alone)):
+            return found
         found += more
-    return found
+        if alone is None and search.holds(search.allowed(parameters)):
+            break  # it is complete, and further combinations would tell nothing new
+    # The fit's own path soon becomes such a direction, which needs no program.
+    candidates = (search.allowed(step), search.allowed(parameters))
+    proven = next((direction for direction in candidates if search.holds(direction)), None)
+    return found if proven is None else [*found, *search.record(proven)]
 
 
 class _Search:
