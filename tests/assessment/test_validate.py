@@ -85,14 +85,15 @@ def test_tuning_is_repeated_in_each_resample(monkeypatch, C, times):
 
 
 @pytest.mark.parametrize("order", [[0, 1], [0, 1, 2, 3]])
-def test_the_shortcut_leaves_rare_levels_to_the_solver(monkeypatch, order):
-    """Resamples often lack the level, or separate on it."""
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ . + offset(column_1 / 3)"])
+def test_a_slope_is_taken_as_known_only_where_it_is(monkeypatch, order, formula):
+    """Resamples often lack the rare level, or separate on it."""
     rows = patients(3, 80, p=2, k=len(order)).sort("y")
     rows = rows.with_columns(g=pl.int_range(80).is_in([0, 1, 78, 79]))
-    fit = oddsmith.fit("y ~ . + offset(column_1 / 3)", rows, order=order)
+    fit = oddsmith.fit(formula, rows, order=order)
     assert fit.method == "ml"
     quick = fit.validate(30)
-    monkeypatch.setattr(validation, "MOST_CELLS", 0)
+    monkeypatch.setattr(refitting, "Refitted", lambda fit, _: validation.Refitted(fit, False))
     np.testing.assert_allclose(figures(quick), figures(fit.validate(30)), atol=1e-6)
     assert quick.resamples == 30
 

@@ -182,3 +182,17 @@ def test_the_flag(tmp_path, monkeypatch, capfd):
     assert "lwt per 25" in Page(tmp_path / "r.html").words
     assert "no folder" in run("absent.csv", "--report", tmp_path / "absent" / "r.html")
     assert "both" in run(PATH, "--report", tmp_path / "same", "-o", tmp_path / "same")
+
+
+def test_an_unsuitable_offset_is_not_called_overfitting(page):
+    rng = np.random.default_rng(0)
+    x, noise = rng.normal(size=(2, 2000))
+    rows = pl.DataFrame({"x": x, "noise": noise, "y": x > rng.logistic(size=2000)})
+    words = page(oddsmith.fit("y ~ x + offset(noise)", rows), resamples=5).words
+    assert "The offset does not suit the data." in words
+    assert "overfitted" not in words
+
+
+def test_terms_that_share_a_column_are_flagged(page):
+    words = page(oddsmith.fit("low ~ age + I(age**2)", BIRTHS)).words
+    assert "Some terms move together. Several terms change with age," in words

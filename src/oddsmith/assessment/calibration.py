@@ -1,66 +1,54 @@
 """Whether predicted risks match observed rates: slope, intercept and curve (Van Calster 2019)."""
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
 from oddsmith import solve
 from oddsmith.arrays import Array, Floats
 from oddsmith.assessment.observed import Observed
 from oddsmith.assessment.ranking import Ranking
-from oddsmith.assessment.shortcut import MOST_CELLS, newton_fits, ordinal_fits
 from oddsmith.design import table_design
-from oddsmith.families import Binary, Family, Ordinal
+from oddsmith.families import Binary, Family, Multinomial, Ordinal
 from oddsmith.model.intervals import critical_value
 from oddsmith.sources import Block, MemorySource
 from oddsmith.tables.bases import natural_spline
 
 _MOST_GROUPS, _LEAST_IN_GROUP, _SLIVERS = 10, 10, 200
 _EVENTS_FOR_FOUR_KNOTS = 100
+_OPTIONS = solve.Options(1e-14)
+_MOST_DOUBLINGS = 40
 
 
 def line(log_odds: Floats, event: Array, weight: Floats) -> Floats:
     """The intercept and slope of a logistic regression on the log-odds; NaN if it has none."""
-    return np.add(_recalibrate(log_odds, event, weight, 2), [0.0, 1.0], dtype=np.float64)
+    return _fit(Binary(), [log_odds], event, weight, np.array([0.0, 1.0]))
 
 
-def intercept(log_odds: Floats, event: Array, weight: Floats) -> Floats:
+def intercept(log_odds: Floats, event: Array, weight: Floats) -> float:
     """What must be added to every log-odds for the mean risk to match the observed rate."""
-    return _recalibrate(log_odds, event, weight, 1)[..., 0]
+    return float(_fit(Binary(), [], event, weight, np.zeros(1), log_odds)[0])
 
 
-def _columns(log_odds: Floats, count: int) -> Floats:
-    return np.stack([np.ones_like(log_odds), log_odds][:count], axis=-2)
-
-
-def _recalibrate(log_odds: Floats, event: Array, weight: Floats, count: int) -> Floats:
-    log_odds, weight = np.broadcast_arrays(log_odds, weight)
-    coefficients, _, sound = newton_fits(_columns(log_odds, count), event, weight, log_odds)
-    for fit in map(tuple, np.argwhere(~sound)):
-        if count == 1:
-            coefficients[fit] = _solve(Binary(), [], event, weight[fit], log_odds[fit])
-        else:
-            coefficients[fit] = _solve(Binary(), [log_odds[fit]], event, weight[fit]) - [0, 1]
-    return coefficients
-
-
-def _solve(
+def _fit(
     family: Family,
     columns: list[Floats],
     y: Array,
     weight: Floats,
+    guess: Floats | None = None,
     offset: Floats | None = None,
 ) -> Floats:
     """The intercepts and then the coefficients; NaN where they are infinite or undetermined."""
-    problem = solve.Problem(
-        MemorySource(Block(table_design(columns, len(y)), y, weight, offset)), family
-    )
+    block = Block(table_design(columns, len(y)), y, weight, offset)
+    problem = solve.Problem(MemorySource(block), family)
     if np.count_nonzero(problem.totals) > 1:
-        solution = solve.solve(problem, options=solve.Options(1e-15))
+        start = None if guess is None else guess.reshape(problem.shape)
+        solution = solve.solve(problem, options=_OPTIONS, guess=start)
         if solution.status is solve.Status.CONVERGED and not solution.aliased.size:
-            return solution.parameters(problem.lead)[:, 0]
+            return solution.parameters(problem.lead).ravel()
     return np.full(problem.size, np.nan)
 
 
@@ -68,55 +56,49 @@ def standard_error(log_odds: Floats, fitted: Floats, count: int, observed: Obser
     """Of the intercept alone (`count` 1) or of the slope (2), given the recalibrated log-odds."""
     if np.isnan(fitted).any():
         return np.nan
-    design, risk = _columns(log_odds - log_odds.mean(), count), expit(fitted)
+    design, risk = np.vander(log_odds - log_odds.mean(), count, increasing=True).T, expit(fitted)
     inverse = np.linalg.pinv((design * (observed.weight * risk * (1 - risk))) @ design.T, rtol=0)
     if observed.is_simple:
         return float(np.sqrt(inverse[-1, -1]))
     return float(np.sqrt(observed.variance(inverse[-1] @ design * (observed.classes - risk))))
 
 
-def ordinal_slope(score: Floats, cuts: Floats, classes: Array, weight: Floats) -> Floats:
-    """The coefficient of the score, with new cut points. There may be a leading axis of fits."""
-    score, weight = np.broadcast_arrays(score, weight)
-    slope, sound = np.empty(score.shape[:-1]), np.zeros(score.shape[:-1], dtype=bool)
-    n_classes = cuts.shape[-1] + 1
-    if 2 * len(classes) * n_classes <= MOST_CELLS:
-        coefficients, _, sound = ordinal_fits(score[..., None, :], classes, weight, score, cuts)
-        slope[...] = 1 + coefficients[..., -1]
-    for fit in map(tuple, np.argwhere(~sound)):
-        slope[fit] = _solve(Ordinal(n_classes), [score[fit]], classes, weight[fit])[-1]
-    return slope
+def ordinal_slope(score: Floats, cuts: Floats, classes: Array, weight: Floats) -> float:
+    """The coefficient of the score, with new cut points."""
+    return float(_fit(Ordinal(len(cuts) + 1), [score], classes, weight, np.append(cuts, 1.0))[-1])
 
 
-def multinomial_slope(predictors: Floats, classes: Array, weight: Floats) -> float:
-    """The one factor that best multiplies every class's log-odds, with new intercepts."""
+def multinomial_slope(products: Floats, classes: Array, weight: Floats) -> float:
+    """The one factor that best multiplies every class's log-odds, with new intercepts.
+
+    The solver shares no coefficient among classes. So it fits the intercepts, with the rest as an
+    offset, and the factor is the root of the profile likelihood's derivative.
+    """
+    from scipy.optimize import brentq
+
     present, classes = np.unique(classes, return_inverse=True)
-    if len(present) < 2:
+    z = products[:, present] - np.average(products[:, present], axis=0, weights=weight)
+    z -= z.mean(axis=1, keepdims=True)
+    size = float(np.average(abs(z).max(axis=1), weights=weight))
+    if size < 1e-10:  # there is one class, or the predictions do not vary
         return np.nan
-    z = predictors[present] - np.average(predictors[present], axis=1, weights=weight)[:, None]
-    is_own = classes == np.arange(len(present))[:, None]
+    family, own = Multinomial(len(present)), z[np.arange(len(z)), classes]
 
-    def logs(at: Floats) -> Floats:
-        return np.asarray(log_softmax(at[:-1, None] + at[-1] * z, axis=0))
+    @cache
+    def derivative(factor: float) -> float:
+        offset = factor * z
+        intercepts = _fit(family, [], classes, weight, offset=offset)
+        expected = np.einsum("ij,ij->i", family.probabilities(offset, intercepts[None]), z)
+        return float(np.average(own - expected, weights=weight)) / size
 
-    at = np.append(np.log(is_own @ weight), 0.0)
-    current = logs(at)
-    for _ in range(25):
-        p = np.exp(current)
-        spread = z - (p * z).sum(axis=0)
-        crossed = (p * spread) @ weight
-        hessian = np.diag(np.append(p @ weight, (p * spread**2).sum(axis=0) @ weight))
-        hessian[:-1, :-1] -= (p * weight) @ p.T
-        hessian[-1, :-1] = hessian[:-1, -1] = crossed
-        if not hessian[-1, -1] > 1e-20 * weight.sum():  # the predictions do not vary
+    near, step = 1.0, np.copysign(0.25, derivative(1.0))
+    for _ in range(_MOST_DOUBLINGS):
+        # If the classes are separated, the derivative fades to nothing but keeps its sign.
+        if (beyond := derivative(near + step) * np.sign(step)) < -1e-9:
+            return float(brentq(derivative, near, near + step, xtol=1e-9))
+        if np.isnan(beyond):
             break
-        slope = np.append((is_own - p) @ weight, (is_own * spread).sum(axis=0) @ weight)
-        step = np.append(0.0, np.linalg.lstsq(hessian[1:, 1:], slope[1:], rcond=0)[0])
-        if abs(step[:-1]).max() + abs(step[-1] * z).max() < 1e-5:
-            return float(at[-1] + step[-1])
-        while (is_own * ((trial := logs(at + step)) - current)).sum(axis=0) @ weight < -1e-9:
-            step /= 2
-        at, current = at + step, trial
+        near, step = near + step * (beyond > 0), 2 * step
     return np.nan
 
 
@@ -144,12 +126,13 @@ class Slivers(NamedTuple):
         if len(self.rate) <= _MOST_GROUPS or rarer < _LEAST_IN_GROUP or min(np.diff(knots)) <= 0:
             return None
         grid, spline = np.linspace(self.log_odds[0], self.log_odds[-1], 120), natural_spline(knots)
-        design, on_grid = (np.stack([x**0, *spline.at(x)]) for x in (self.log_odds, grid))
-        for slope in (1.0, 0.0):
-            fit = newton_fits(design, self.rate, self.weight, slope * self.log_odds)
-            if fit.sound:
-                return expit(grid), expit(slope * grid + fit.coefficients @ on_grid)
-        return None
+        # A sliver is two rows: its events, and the rest.
+        event, weight = np.repeat([1, 0], len(self.rate)), np.tile(self.weight, 2)
+        weight *= np.r_[self.rate, 1 - self.rate].clip(0)
+        fitted = _fit(Binary(), list(spline.at(np.tile(self.log_odds, 2))), event, weight)
+        if np.isnan(fitted).any():
+            return None
+        return expit(grid), expit(fitted[0] + fitted[1:] @ np.stack(spline.at(grid)))
 
 
 def _groups(ranking: Ranking, weight: Floats, count: int) -> Array:

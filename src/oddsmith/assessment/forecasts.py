@@ -9,47 +9,28 @@ from scipy.special import expit
 from oddsmith.arrays import Array, Floats
 from oddsmith.assessment import calibration, ranking
 from oddsmith.assessment.ranking import Area, Ranking
-from oddsmith.families import Family, Multinomial, Ordinal
+from oddsmith.families import Family, Multinomial
 
-Figures = dict[str, Floats | float]
+Figures = dict[str, float]
 
 
-def binary_figures(order: Ranking, event: Array, weight: Floats) -> Figures:
-    """For log-odds and weights that may have a leading axis of resamples."""
-    log_odds, share = order.score, weight / weight.sum(axis=-1, keepdims=True)
+def binary_figures(
+    order: Ranking, event: Array, weight: Floats, is_calibrated: bool = False
+) -> Figures:
+    """From ranked log-odds. See `Forecasts.figures`."""
+    log_odds, share = order.score, weight / weight.sum()
     wrong = np.where(event, -log_odds, log_odds)
-    losses = np.maximum(wrong, 0) + np.log1p(np.exp(-abs(wrong)))
-    line = calibration.line(log_odds, event, weight)
+    slope, shift = 1.0, 0.0
+    if not is_calibrated:
+        slope = calibration.line(log_odds, event, weight)[1]
+        shift = calibration.intercept(log_odds, event, weight)
     return {
         "auc": ranking.auc(order, event, weight),
         "average_precision": ranking.average_precision(order, event, weight),
-        "log_loss": (share * losses).sum(axis=-1),
-        "brier": (share * expit(wrong) ** 2).sum(axis=-1),
-        "calibration_slope": line[..., 1],
-        "calibration_intercept": calibration.intercept(log_odds, event, weight),
-    }
-
-
-def ordinal_figures(order: Ranking, cuts: Floats, classes: Array, weight: Floats) -> Figures:
-    """For scores, cuts and weights that may have a leading axis of resamples."""
-    score, family = order.score, Ordinal(cuts.shape[-1] + 1)
-    logs = np.empty((*score.shape, family.n_classes))
-    for fit in np.ndindex(score.shape[:-1]):
-        logs[fit] = family.log_probabilities(score[fit][:, None], cuts[fit][:, None])
-    return {
-        "auc": ranking.concordance(order, classes, weight).value,
-        **_losses(logs, classes, weight),
-        "calibration_slope": calibration.ordinal_slope(score, cuts, classes, weight),
-    }
-
-
-def _losses(logs: Floats, classes: Array, weight: Floats) -> Figures:
-    """From log-probabilities by row and class."""
-    own, share = logs[..., np.arange(len(classes)), classes], weight / weight.sum(-1, keepdims=True)
-    squares = np.exp(2 * logs) @ np.ones(logs.shape[-1])
-    return {
-        "log_loss": -(share * own).sum(axis=-1),
-        "brier": (share * (squares - 2 * np.exp(own) + 1)).sum(axis=-1),
+        "log_loss": share @ (np.maximum(wrong, 0) + np.log1p(np.exp(-abs(wrong)))),
+        "brier": share @ expit(wrong) ** 2,
+        "calibration_slope": slope,
+        "calibration_intercept": shift,
     }
 
 
@@ -96,19 +77,30 @@ class Forecasts:
             return ranking.pairwise_auc(self.splits, classes, weight)
         return ranking.concordance(self._order, classes, weight)
 
-    def figures(self, classes: Array, weight: Floats) -> Figures:
-        """Those that the family has. NaN where these rows leave one undefined."""
+    def figures(self, classes: Array, weight: Floats, is_calibrated: bool = False) -> Figures:
+        """Those that the family has. NaN where these rows leave one undefined.
+
+        `is_calibrated` says that the slope is known to be 1 on these rows, and the intercept 0.
+        """
         if self.family.n_classes == 2:
-            return binary_figures(self.splits[0], classes == 1, weight)
-        if isinstance(self.family, Ordinal):
-            return ordinal_figures(self._order, self.intercepts[:, 0], classes, weight)
-        precisions = [
-            ranking.average_precision(self.splits[k], classes == k, weight)
-            for k in np.unique(classes)
-        ]
-        return {
-            "auc": self.area(classes, weight).value,
-            "average_precision": float(np.mean(precisions)),
-            **_losses(self.log_probabilities, classes, weight),
-            "calibration_slope": calibration.multinomial_slope(self.products.T, classes, weight),
+            return binary_figures(self.splits[0], classes == 1, weight, is_calibrated)
+        figures = {"auc": self.area(classes, weight).value}
+        if isinstance(self.family, Multinomial):
+            precisions = [
+                ranking.average_precision(self.splits[k], classes == k, weight)
+                for k in np.unique(classes)
+            ]
+            figures["average_precision"] = float(np.mean(precisions))
+        logs, share = self.log_probabilities, weight / weight.sum()
+        own, squares = logs[np.arange(len(classes)), classes], np.exp(2 * logs)
+        return figures | {
+            "log_loss": -share @ own,
+            "brier": (share @ squares).sum() - 2 * share @ np.exp(own) + 1,
+            "calibration_slope": 1.0 if is_calibrated else self._slope(classes, weight),
         }
+
+    def _slope(self, classes: Array, weight: Floats) -> float:
+        if isinstance(self.family, Multinomial):
+            return calibration.multinomial_slope(self.products, classes, weight)
+        score, cuts = self.products[:, 0], self.intercepts[:, 0]
+        return calibration.ordinal_slope(score, cuts, classes, weight)

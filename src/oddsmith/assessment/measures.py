@@ -76,9 +76,8 @@ def _delong(influence: Floats, observed: Observed, is_ordinal: bool = False) -> 
 
 def _calibration_errors(log_odds: Floats, observed: Observed) -> dict[str, float]:
     event, weight = observed.classes == 1, observed.weight
-    shift, (height, slope) = (
-        fit(log_odds, event, weight) for fit in (calibration.intercept, calibration.line)
-    )
+    shift = calibration.intercept(log_odds, event, weight)
+    height, slope = calibration.line(log_odds, event, weight)
     fitted = {"intercept": log_odds + shift, "slope": height + slope * log_odds}
     return {
         f"calibration_{name}": calibration.standard_error(log_odds, values, count, observed)

@@ -1,7 +1,4 @@
-"""How well scores put rows in order: AUC, its variance, average precision and the ROC curve.
-
-Rows lie along the last axis, so that many resamples of a small table can be ranked in one call.
-"""
+"""How well scores put rows in order: AUC, its variance, average precision and the ROC curve."""
 
 from typing import NamedTuple
 
@@ -17,23 +14,19 @@ class Ranking:
     """Rows in order of score, sorted once."""
 
     def __init__(self, score: Floats) -> None:
-        self.score, n = score, score.shape[-1]
-        batch = np.arange(score.size // n).reshape(*score.shape[:-1], 1)
-        self._order = score.argsort(axis=-1) + n * batch
-        is_edge = np.ones((*score.shape[:-1], n + 1), dtype=bool)
-        is_edge[..., 1:-1] = np.diff(score.take(self._order)) > _TIE
-        edges = np.flatnonzero(is_edge)
+        self.score, self._order = score, score.argsort()
+        ordered, is_edge = score[self._order], np.ones(len(score) + 1, dtype=bool)
+        is_edge[1:-1] = ordered[1:] - ordered[:-1] > _TIE
+        self._edges = edges = is_edge.nonzero()[0]
         # For each row, where its run of ties starts and ends among the cumulative sums.
-        run = np.empty(score.size, np.intp)
-        run[self._order] = is_edge.cumsum().reshape(is_edge.shape)[..., :-1]
-        self._start, self._end = (edges.take(run - k).reshape(score.shape) for k in (1, 0))
-        self._is_edge = is_edge
+        run = np.empty(len(score), np.intp)
+        run[self._order] = is_edge[:-1].cumsum()
+        self._start, self._end = edges[run - 1], edges[run]
 
     def cumulative(self, mass: Floats) -> Floats:
         """The mass of the lowest 0, 1, ... n rows."""
-        ordered = np.broadcast_to(mass, self.score.shape).take(self._order)
-        sums = np.zeros(self._is_edge.shape)
-        np.cumsum(ordered, axis=-1, out=sums[..., 1:])
+        sums = np.zeros(len(mass) + 1)
+        mass[self._order].cumsum(out=sums[1:])
         return sums
 
     def below(self, mass: Floats) -> Floats:
@@ -44,14 +37,14 @@ class Ranking:
     def reaching(self, mass: Floats) -> Floats:
         """For each row, the mass that scores as high or higher."""
         sums = self.cumulative(mass)
-        return sums[..., -1:] - sums.take(self._start)
+        return sums[-1:] - sums.take(self._start)
 
     def roc_curve(self, event: Array, weight: Floats) -> tuple[Floats, Floats, Floats]:
         """False and true positive rates, and the least score that is called positive.
 
         A long curve is thinned to the corners that a plot could tell apart.
         """
-        corners = np.flatnonzero(self._is_edge)[::-1]
+        corners = self._edges[::-1]
         sums = (self.cumulative(weight * side) for side in (~event, event))
         false, true = (1 - lower[corners] / lower[-1] for lower in sums)
         crosses = np.diff(np.floor((false + true) * _ROC_STEPS)) > 0
@@ -63,22 +56,21 @@ class Ranking:
 class Area(NamedTuple):
     """An AUC, and how far one more observation like each row would move it."""
 
-    value: Floats
+    value: float
     influence: Floats
 
 
-def auc(ranking: Ranking, event: Array, weight: Floats) -> Floats:
+def auc(ranking: Ranking, event: Array, weight: Floats) -> float:
     """The chance that an event scores above a non-event, where a tie counts a half."""
     events, others = weight * event, weight * ~event
-    wins = (events * ranking.below(others)).sum(axis=-1)
-    return np.asarray(wins / (events.sum(axis=-1) * others.sum(axis=-1)))
+    return float(events @ ranking.below(others) / (events.sum() * others.sum()))
 
 
-def average_precision(ranking: Ranking, event: Array, weight: Floats) -> Floats:
+def average_precision(ranking: Ranking, event: Array, weight: Floats) -> float:
     """The mean, over the events, of the share of events among rows that score as high."""
     events = weight * event
     precision = ranking.reaching(events) / np.maximum(ranking.reaching(weight), 1e-300)
-    return np.asarray((events * precision).sum(axis=-1) / events.sum(axis=-1))
+    return float(events @ precision / events.sum())
 
 
 def concordance(ranking: Ranking, classes: Array, weight: Floats) -> Area:
@@ -89,12 +81,12 @@ def concordance(ranking: Ranking, classes: Array, weight: Floats) -> Area:
     agreeing, rivals = np.zeros(ranking.score.shape), np.zeros(weight.shape)
     for k in np.flatnonzero(np.bincount(classes)):
         mass = weight * (classes == k)
-        below, total = ranking.below(mass), mass.sum(axis=-1, keepdims=True)
+        below, total = ranking.below(mass), mass.sum()
         agreeing += (classes > k) * below + (classes < k) * (total - below)
         rivals += (classes != k) * total
-    pairs = (weight * rivals).sum(axis=-1, keepdims=True) / 2
-    value = (weight * agreeing).sum(axis=-1, keepdims=True) / 2 / pairs
-    return Area(value[..., 0], (agreeing - value * rivals) / pairs)
+    pairs = weight @ rivals / 2
+    value = weight @ agreeing / 2 / pairs
+    return Area(float(value), (agreeing - value * rivals) / pairs)
 
 
 def pairwise_auc(rankings: list[Ranking], classes: Array, weight: Floats) -> Area:

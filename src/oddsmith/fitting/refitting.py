@@ -4,6 +4,7 @@ import numpy as np
 
 from oddsmith import solve
 from oddsmith.arrays import Floats
+from oddsmith.assessment.validation import Refitted
 from oddsmith.fitting.methods import MAX_ITER, at_observed_rate
 from oddsmith.fitting.settings import FOLDS
 from oddsmith.fitting.tuning import choose_C
@@ -14,7 +15,7 @@ from oddsmith.sources import Block, MemorySource
 _OPTIONS = Options(max_iter=MAX_ITER)
 
 
-def refit(sample: Sample, weight: Floats) -> Solution | None:
+def refit(sample: Sample, weight: Floats) -> Refitted | None:
     """Fit the encoded rows under new weights, where 0 leaves a row out. None if that fails.
 
     The encoding stays, since the outcome had no part in it. A cross-validated `C` is chosen anew,
@@ -35,6 +36,7 @@ def refit(sample: Sample, weight: Floats) -> Solution | None:
             penalty = penalty.at(choose_C(problem, block, penalty, folds, groups)[0])
         return solve.solve(problem, penalty, _OPTIONS)
 
+    is_maximum = False
     if (given := state.penalty) is not None:
         penalty = Penalty(given.C, given.l1_ratio, scale=given.scales[setup.positions])
         solution = penalised(penalty, given.folds)
@@ -45,7 +47,9 @@ def refit(sample: Sample, weight: Floats) -> Solution | None:
             solution = penalised(Penalty(scale=setup.scales()), FOLDS)
         else:
             solution = _firth(problem, block, recentred=True)
-    return solution if solution.status is Status.CONVERGED else None
+    else:
+        is_maximum = True
+    return Refitted(solution, is_maximum) if solution.status is Status.CONVERGED else None
 
 
 def _groups(sample: Sample) -> np.ndarray | None:

@@ -14,10 +14,10 @@ from oddsmith.errors import OddsmithError
 from oddsmith.inference import summary
 from oddsmith.inference.figures import p_value_figure, ratio_figures
 from oddsmith.inference.layouts import Row, Section, Summary
-from oddsmith.inference.ratios import RATIOS, log_ratio_table
+from oddsmith.inference.ratios import RATIOS, is_curve, log_ratio_table
 from oddsmith.inference.wald import table_order
 from oddsmith.model.state import ModelState
-from oddsmith.tables.terms import Basis, Categorical, Matrix, Numeric, Term
+from oddsmith.tables.terms import Categorical, Matrix, Numeric, Term
 from oddsmith.tables.wording import suggestion
 
 Steps = Mapping[str, float] | None
@@ -119,7 +119,7 @@ def _lines(state: ModelState, term: Term, span: slice, steps: dict[str, float]) 
     totals = (
         state.tallies[""][0] if "" in state.tallies else np.array(state.statistics.class_counts)
     )
-    if any(isinstance(factor, Basis) for factor in factors):
+    if is_curve(encoding, term):
         yield _Line(label, label, None, None, 1.0, False, totals if len(factors) == 1 else None)
         return
     if isinstance(factors[0], Matrix):
@@ -161,11 +161,8 @@ def odds_summary(state: ModelState, level: float = 0.95, per: Steps = None) -> S
     table, outcome = odds_table(state, level, per), state.outcome
     header = ["Variable", "N", "Events", "Odds ratio", f"{100 * level:g}% CI", "p"]
     shown = [0, *[1] * (outcome.family != "ordinal"), 2, *[3, 4] * (state.penalty is None)]
-    curves = {
-        state.encoding.label(term)
-        for term in state.encoding.terms
-        if any(isinstance(state.encoding.factors[f], Basis) for f in term.factors)
-    }
+    encoding = state.encoding
+    curves = {encoding.label(term) for term in encoding.terms if is_curve(encoding, term)}
 
     def rows(members: Iterator[dict[str, Any]]) -> Iterator[Row]:
         for variable, group in itertools.groupby(members, lambda row: row["variable"]):

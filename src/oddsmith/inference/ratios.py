@@ -44,12 +44,17 @@ def log_ratio_table(state: ModelState, level: float) -> pl.DataFrame:
     )
 
 
+def is_curve(encoding: Encoding, term: Term) -> bool:
+    """Whether the term has a spline or polynomial, whose columns mean nothing alone."""
+    return any(isinstance(encoding.factors[f], Basis) for f in term.factors)
+
+
 def _compares(encoding: Encoding) -> Mask:
     compares = np.zeros(encoding.n_columns, dtype=bool)
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
         kinds = {type(encoding.factors[f]) for f in term.factors}
         stands_for_intercept = kinds == {Categorical} and not term.contrasts
-        compares[span] = Basis not in kinds and not stands_for_intercept
+        compares[span] = not (is_curve(encoding, term) or stands_for_intercept)
     return compares
 
 

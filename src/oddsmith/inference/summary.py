@@ -202,7 +202,7 @@ def _references(state: ModelState) -> list[str]:
     return [f"Reference levels: {listing(references, most=40)}."] if references else []
 
 
-def _entangled(encoding: Encoding) -> list[str]:
+def entangled(encoding: Encoding) -> list[str]:
     """The columns in several factors, so that one factor cannot move while the others stay."""
     uses = Counter(
         name
@@ -238,9 +238,9 @@ def how_to_read(state: ModelState, level: float) -> list[str]:
             "A spline's or polynomial's columns act together, and have no odds ratios. "
             "contrast() gives one between any two values."
         )
-    if entangled := _entangled(encoding):
+    if columns := entangled(encoding):
         said.append(
-            f"Several terms move together with {listing(entangled)}, so their odds ratios cannot "
+            f"Several terms move together with {listing(columns)}, so their odds ratios cannot "
             "be read alone. contrast() combines them."
         )
     if state.penalty is not None:

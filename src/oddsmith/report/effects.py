@@ -13,13 +13,13 @@ from rich.cells import cell_len
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.layouts import printable
+from oddsmith.inference.ratios import is_curve
 from oddsmith.model.scoring import Scorer
 from oddsmith.model.state import ModelState
 from oddsmith.report.canvas import COLOURS, INK, MUTED, finish, legend, new_axes, short, subtitle
 from oddsmith.report.ratios import term_columns
 from oddsmith.report.settings import Column, Settings
 from oddsmith.tables.rows import Rows, take
-from oddsmith.tables.terms import Basis
 from oddsmith.tables.wording import listing
 
 _MOST_LEVELS, _MOST_PARTNER_LEVELS, _MOST_LISTED = 10, 6, 4
@@ -201,7 +201,7 @@ def _strengths(state: ModelState) -> dict[str, float]:
             and (tally := state.tallies.get(encoding.label(term))) is not None
         ):
             size = np.sqrt(np.average(sizes[:, span] ** 2, axis=1, weights=tally.sum(axis=1))).max()
-        size *= 1e6 if any(isinstance(encoding.factors[f], Basis) for f in term.factors) else 1
+        size *= 1e6 if is_curve(encoding, term) else 1
         for name in term_columns(encoding, term):
             strengths[name] = max(strengths.get(name, 0.0), size)
     return strengths

@@ -8,12 +8,13 @@ import polars as pl
 from oddsmith.assessment.evaluation import Evaluation
 from oddsmith.assessment.wording import between
 from oddsmith.inference.figures import p_value_figure
-from oddsmith.inference.summary import amount
+from oddsmith.inference.ratios import is_curve
+from oddsmith.inference.summary import amount, entangled
 from oddsmith.inference.wald import is_profiled
 from oddsmith.model.state import ModelState
 from oddsmith.report.analyses import Analyses
 from oddsmith.report.ratios import Ratios, term_columns
-from oddsmith.tables.terms import Basis, Encoding, Term
+from oddsmith.tables.terms import Encoding, Term
 from oddsmith.tables.wording import count, listing, quoted
 
 _EVENTS_FOR_EACH = 10
@@ -44,6 +45,12 @@ def title(state: ModelState) -> str:
 def _event(state: ModelState) -> str:
     outcome = state.outcome
     return outcome.label if outcome.trials else f"{outcome.label} = {outcome.names[1]}"
+
+
+def _favoured(state: ModelState) -> str:
+    """What a ratio above 1 makes likelier, in a binary or ordinal model."""
+    is_binary = state.outcome.family == "binary"
+    return _event(state) if is_binary else f"a higher level of {state.outcome.label}"
 
 
 def cards(
@@ -109,11 +116,7 @@ def findings(state: ModelState, ratios: Ratios, analyses: Analyses, level: float
                 f"{outcome.label} = {found.outcome} rather than {outcome.names[outcome.reference]}"
             )
         else:
-            odds = (
-                _event(state)
-                if outcome.family == "binary"
-                else f"a higher level of {outcome.label}"
-            )
+            odds = _favoured(state)
         interval = f" ({100 * level:g}% CI {found.interval})" if found.interval else ""
         yield f"{found.change}, the odds of {odds} are {found.ratio} times as high{interval}."
     if analyses.term_tests is None:
@@ -134,15 +137,12 @@ def findings(state: ModelState, ratios: Ratios, analyses: Analyses, level: float
 
 def _is_plotted(encoding: Encoding, term: Term) -> bool:
     """Whether it takes a plot, rather than one ratio, to show the term."""
-    return len(term.factors) > 1 or isinstance(encoding.factors[term.factors[0]], Basis)
+    return len(term.factors) > 1 or is_curve(encoding, term)
 
 
 def reading(state: ModelState, level: float) -> Iterator[str]:
-    outcome = state.outcome
-    likelier = {"multinomial": "that class, against the reference class,"}.get(outcome.family)
-    likelier = likelier or (
-        _event(state) if outcome.family == "binary" else f"a higher level of {outcome.label}"
-    )
+    is_multinomial = state.outcome.family == "multinomial"
+    likelier = "that class, against the reference class," if is_multinomial else _favoured(state)
     yield f"A ratio above 1 means higher odds of {likelier} with the other terms held fixed."
     if state.penalty is None:
         likelihood = "penalised likelihood" if state.method == "firth" else "likelihood"
@@ -158,7 +158,8 @@ def cautions(state: ModelState, evaluation: Evaluation, analyses: Analyses) -> I
         yield Caution(f"{headline}.", text, True) if text else Caution("", warning, True)
     if state.reason:
         yield Caution("The usual method was not used.", state.reason, True)
-    yield from _overfitting(state, analyses)
+    yield from _little_data(state)
+    yield from _miscalibration(state, analyses)
     yield from _broken_assumptions(analyses)
     yield from (Caution("", note) for note in state.notes)
     if state.penalty is not None:
@@ -178,6 +179,12 @@ def cautions(state: ModelState, evaluation: Evaluation, analyses: Analyses) -> I
             "Their own odds ratios hold only where the other columns in the interaction are 0 or "
             "at their reference level. The plots of effects show them together.",
         )
+    if columns := entangled(state.encoding):
+        yield Caution(
+            "Some terms move together.",
+            f"Several terms change with {listing(columns)}, so their odds ratios cannot be read "
+            "alone. The plots of effects combine them.",
+        )
     if evaluation.on_training_rows:
         yield _nothing_held_out(state, is_corrected=analyses.validation is not None)
     yield Caution(
@@ -196,7 +203,7 @@ def _nothing_held_out(state: ModelState, is_corrected: bool) -> Caution:
     return Caution("No rows were held out.", said, is_grave)
 
 
-def _overfitting(state: ModelState, analyses: Analyses) -> Iterator[Caution]:
+def _little_data(state: ModelState) -> Iterator[Caution]:
     counts, n = (
         state.statistics.class_counts,
         state.encoding.n_columns - len(state.estimates.aliased),
@@ -213,8 +220,21 @@ def _overfitting(state: ModelState, analyses: Analyses) -> Iterator[Caution]:
             f"under {_EVENTS_FOR_EACH} for each, estimates tend to be too extreme.",
             True,
         )
-    slope = analyses.validation.corrected["calibration_slope"] if analyses.validation else None
-    if slope is not None and slope < _OVERFITTED:
+
+
+def _miscalibration(state: ModelState, analyses: Analyses) -> Iterator[Caution]:
+    if (validation := analyses.validation) is None:
+        return
+    slope, apparent = (x["calibration_slope"] for x in (validation.corrected, validation.apparent))
+    # Overfitting does not show on the training rows.
+    if state.encoding.offsets and apparent is not None and apparent < _OVERFITTED:
+        yield Caution(
+            "The offset does not suit the data.",
+            f"Even on the training rows the calibration slope is {apparent:.2f} rather than 1. "
+            "An offset's coefficient is fixed at 1: check its scale, or make it a predictor.",
+            apparent < _BADLY_OVERFITTED,
+        )
+    elif slope is not None and slope < _OVERFITTED:
         yield Caution(
             f"The model is {'somewhat ' * (slope >= _BADLY_OVERFITTED)}overfitted.",
             f"On new rows its calibration slope is expected to be {slope:.2f} rather than 1, so "

@@ -11,10 +11,11 @@ import polars as pl
 
 from oddsmith.inference.figures import p_value_figure, ratio_figures
 from oddsmith.inference.odds import odds_table
+from oddsmith.inference.ratios import is_curve
 from oddsmith.inference.summary import amount, class_heading
 from oddsmith.model.state import ModelState
 from oddsmith.tables.selection import columns_of
-from oddsmith.tables.terms import Basis, Categorical, Encoding, Matrix, Numeric, Term
+from oddsmith.tables.terms import Categorical, Encoding, Matrix, Numeric, Term
 from oddsmith.tables.wording import listing
 
 _WIDEST = 1000  # a scale ends here at the latest, and an arrow marks what lies beyond
@@ -168,12 +169,12 @@ class Ratios:
             for variable, group in itertools.groupby(members, lambda row: row["variable"]):
                 term = self.terms.get(variable)
                 factors = [self.state.encoding.factors[f] for f in term.factors] if term else []
-                is_curve = any(isinstance(factor, Basis) for factor in factors)
-                has_levels = not is_curve and any(isinstance(f, Categorical) for f in factors)
+                curved = term is not None and is_curve(self.state.encoding, term)
+                has_levels = not curved and any(isinstance(f, Categorical) for f in factors)
                 if has_levels:
                     yield Line("name", variable)
                 for row in group:
-                    yield _line(row, has_levels, is_curve)
+                    yield _line(row, has_levels, curved)
 
     def clearest(self, most: int) -> Iterator[Finding]:
         """The strongest of each of a few columns, where one ratio holds in every row."""
@@ -197,7 +198,7 @@ class Ratios:
             yield Finding(change, which, *figures)
 
 
-def _line(row: dict[str, Any], has_levels: bool, is_curve: bool) -> Line:
+def _line(row: dict[str, Any], has_levels: bool, curved: bool) -> Line:
     line = Line("term", row["variable"], row["level"] or "")
     if has_levels:
         counts = (amount(row[name]) for name in ("events", "n") if row[name] is not None)
@@ -206,7 +207,7 @@ def _line(row: dict[str, Any], has_levels: bool, is_curve: bool) -> Line:
     if row["reference"]:
         return line._replace(remark="reference", ratio=1.0, look="reference")
     if ratio is None:
-        return line._replace(remark="a curve" if is_curve else "no ratio")
+        return line._replace(remark="a curve" if curved else "no ratio")
     ratio_text, interval_text = ratio_figures(ratio, low, high)
     has_interval = low is not None and high is not None
     return line._replace(
