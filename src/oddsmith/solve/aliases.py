@@ -7,6 +7,7 @@ from scipy.linalg.lapack import dpotrf
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.kernels.aliasing import factor_skipping
+from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Problem
 from oddsmith.sources import Block
 
@@ -63,17 +64,24 @@ def _are_independent(problem: Problem, stride: int) -> bool:
     return not failed and bool(factor.diagonal().min() > _CLEARLY_INDEPENDENT)
 
 
-def find_constants(problem: Problem, ridge: Floats) -> Array:
-    """Constant columns whose gradient's rounding error, over their ridge, would show in the fit.
+def find_constants(problem: Problem, terms: Terms) -> Array:
+    """Constant columns whose gradient's rounding error, against their penalty, would show in the fit.
 
     The intercept does their work for nothing, so their optimum is zero.
     """
     if not problem.lead:
         return NONE
-    centre = problem.centre
-    candidates = np.flatnonzero(centre * centre * math.sqrt(problem.totals.sum()) > 1e4 * ridge)
-    if candidates.size:
-        candidates = candidates[~problem.design.pilot(40)[:, candidates].any(axis=0)]
+    centre, lead = problem.centre, problem.lead
+    size = abs(centre) * math.sqrt(problem.totals.sum())
+    exposed = size * abs(centre) > 1e4 * terms.ridge[lead:, 0]
+    if terms.kinks:
+        exposed &= size > 1e10 * terms.kinks.lasso[lead:, 0]
+    candidates = np.flatnonzero(exposed)
+    for rows in (3, 40):
+        if candidates.size:
+            spread = np.arange(rows) * problem.design.n_rows // rows
+            varies = problem.design.to_array(spread, centre).any(axis=0)
+            candidates = candidates[~varies[candidates]]
     if not candidates.size:
         return NONE
 

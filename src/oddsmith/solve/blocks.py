@@ -26,12 +26,18 @@ class Diagonal:
 
     def __init__(self, problem: Problem, weights_of: Weights) -> None:
         centre = problem.centre
+        # Even, independent columns show their moments in a few rows.
+        stride = max(1, problem.design.n_rows // (30 * len(centre))) if problem.independent else 1
 
         def visit(block: Block) -> tuple[Floats, Array]:
             weights = weights_of(block)
             # A word seen only in rows that are certain would otherwise get unbounded steps.
             weights = weights + 1e-3 * weights.mean(axis=1, keepdims=True)
-            return weights.sum(axis=1), block.design.column_moments(weights, centre)
+            design = block.design
+            if stride > 1:
+                rows = np.arange(0, design.n_rows, stride)
+                design, weights = design.rows(rows), stride * weights[:, rows]
+            return weights.sum(axis=1), design.column_moments(weights, centre)
 
         totals, moments = problem.source.sum(visit)
         sums, squares = moments[:, 0], moments[:, 1]

@@ -98,7 +98,7 @@ def _solve_run(
     separation = SeparationTest(problem, first) if free.any() else None
     # A bound can make a repeated column useful.
     aliased = find_aliases(problem, np.flatnonzero(free & unbounded)) if separation else NONE
-    pinned = lead + find_constants(problem, first.ridge[lead:, 0])
+    pinned = lead + find_constants(problem, first)
     if pinned.size or aliased.size:
         pinned = np.union1d(pinned[unbounded[pinned - lead]], lead + aliased)
         first = first.pinning(pinned)
