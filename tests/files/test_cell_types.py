@@ -38,6 +38,9 @@ def column(read):
         (["1", "?", "", " ", "NA", "n/a", "None", ".", "#DIV/0!", "NaN"], [1] + [None] * 9),
         (["1.5", "inf"], [1.5, float("inf")]),
         (["07", "12"], [7, 12]),
+        ([f"{hour}:15" for hour in range(12)], [hour + 0.25 for hour in range(12)]),
+        (["20240101", "20240102"], [20240101, 20240102]),
+        (["20240131", "20240231"], [20240131, 20240231]),
         (["12345678901234567", "12345678901234568"], [12345678901234567, 12345678901234568]),
     ],
     ids=ascii,
@@ -58,6 +61,7 @@ def test_numbers(column, cells, values):
         ["2011-12", "2012-13"],
         ["1.2.10", "1.3.11"],
         ["18-25", "26-35"],
+        ["1:10", "1:20", "1:40"],
         ["None", "Mild", "Severe"],
         ["US", "NA", "DE"],
         ["+", "-"],
@@ -77,6 +81,15 @@ def test_a_mark_that_could_be_either_is_asked_for(column, cell, sep):
         column(["7", cell], sep)
     assert column(["7", cell], sep, decimal=cell[1]).frame["x"][1] == 1.234
     assert column(["7", cell], sep, decimal=",.".replace(cell[1], "")).frame["x"][1] == 1234
+
+
+@pytest.mark.parametrize("sep", [",", "\t"])
+def test_points_that_may_group_thousands_are_asked_about(column, sep):
+    cells = ["850", "12.340", "1.234"]
+    with pytest.raises(OddsmithError, match=r"'12\.340' on line 3.*--decimal"):
+        column(cells, sep)
+    assert column(cells, sep, decimal=",").frame["x"].to_list() == [850, 12340, 1234]
+    assert column(["850", "12.34", "1.234"], sep).frame["x"].to_list() == [850, 12.34, 1.234]
 
 
 def test_another_column_settles_the_mark(read):
@@ -171,6 +184,7 @@ def test_booleans(column):
         *("2024-01-31", "2024/1/31", "31/01/2024", "1/31/2024", "31.01.2024", "31/01/24"),
         *("31 Jan 2024", "31-Jan-24", "January 31, 2024", "Wed, 31st Jan 2024", "31JAN2024"),
         *("2024年1月31日", "2024년 1월 31일", "2024. 1. 31.", "2024-01-31 00:00:00"),
+        *("20240131 00:00", "2024/1/31 오전 12:00:00"),
     ],
     ids=ascii,
 )
@@ -180,10 +194,39 @@ def test_dates(column, spelling):
 
 @pytest.mark.parametrize(
     "spelling",
-    ["2024-01-31 15:04:00", "2024-01-31T17:04:00+02:00", "2024-01-31T15:04Z", "1/31/24 3:04 PM"],
+    [
+        *("2024-01-31 15:04:00", "2024-01-31T17:04:00+02:00", "2024-01-31T15:04Z"),
+        *("1/31/24 3:04 PM", "Wed Jan 31 15:04:00 2024", "Wed Jan 31 15:04:00 EST 2024"),
+        *("20240131T150400Z", "2024-01-31 오후 3:04:00", "2024/1/31 下午3:04"),
+    ],
+    ids=ascii,
 )
 def test_times(column, spelling):
     assert column([spelling]).frame["x"].to_list() == [datetime(2024, 1, 31, 15, 4)]
+
+
+def test_months_as_excel_shows_them(column):
+    months = column(["Dec-99", "Jan-24"]).frame["x"]
+    assert months.to_list() == [date(1999, 12, 1), date(2024, 1, 1)]
+
+
+def test_dates_without_separators(column):
+    cells = ["20231231", "20240101", ""]
+    assert column(cells).frame["x"].to_list() == [date(2023, 12, 31), date(2024, 1, 1), None]
+    assert column(cells, numbers="x").frame["x"].to_list() == [20231231, 20240101, None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "new", "value"),
+    [
+        (["20231231", "20240101"], "20240301", datetime(2024, 3, 1)),
+        ([f"{hour}:15" for hour in range(12)], "13:30", 13.5),
+    ],
+)
+def test_new_rows_are_read_as_the_old_ones_were(column, save, cells, new, value):
+    types = column(cells).types
+    (batch,) = open_table(save(f"id,x\n1,{new}\n")).batches(types)
+    assert batch.frame["x"].to_list() == [value]
 
 
 def test_the_order_of_day_and_month_is_never_guessed(column, read):

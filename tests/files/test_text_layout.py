@@ -60,6 +60,7 @@ SAVED = {
     "repeated header": CLEAN.replace("28,", "age,dose,site,y\n28,"),
     "total": CLEAN + "Total,9.75,,\n",
     "total without a label": CLEAN + "156,9.75,,\n",
+    "total on top": "age,dose,site,y\n156,9.75,All,\n" + ROWS,
     "footnotes": CLEAN + "\nSource: a lab, 2024, wave 3, all sites, final\n* not yet checked\n",
 }
 
@@ -96,6 +97,12 @@ def test_legacy_encodings(read, encoding, names, labels):
     assert table.frame.columns == names.split(",")
     assert table.frame.to_series(1).to_list() == labels * 3
     assert "--encoding" in table.notes[0]
+
+
+def test_a_few_korean_words_among_many_digits(read):
+    rows = "".join(f"{k / 7},{k / 11},{'남여'[k % 2]}\n" for k in range(100))
+    table = read(f"나이,체중,성별\n{rows}".encode("cp949"))
+    assert table.frame["성별"].to_list() == ["남", "여"] * 50
 
 
 def test_the_first_accent_may_come_late(read, small_blocks):
@@ -146,6 +153,20 @@ def test_names_are_found_in_any_case_and_misses_suggest(save):
     assert reader.read(["birth_weight"]).frame.columns == ["birth_weight"]
     with pytest.raises(OddsmithError, match="Did you mean 'Birth Weight'"):
         reader.find("birthwieght")
+
+
+def test_signs_that_add_up_by_chance_are_no_total(read):
+    assert read("g,y\n" + "a,1\n" + "a,1\nb,-1\n" * 20 + "b,1\n").frame.height == 42
+
+
+def test_lines_keep_their_numbers_below_a_total(read):
+    assert read(SAVED["total on top"]).place(0) == "line 3"
+
+
+def test_late_cells_without_a_name_are_noted(read):
+    table = read("a,b,\n" + "1,2,\n" * 300 + "3,4,5\n")
+    assert table.frame.shape == (301, 2)
+    assert table.notes == ["Ignored cells in columns without a name: line 302."]
 
 
 def test_total_may_be_a_label(read):

@@ -62,6 +62,9 @@ def data_rows(
         ("Skipped repeats of the header: {}.", rows["header"]),
     ):
         notes.add_rows(sentence, lines.gather(skipped.arg_true()), place)
+    for position in layout.unnamed:
+        filled_cells = lines.filter(keep & (grid.to_series(position) != "").to_numpy())
+        notes.add_rows("Ignored cells in columns without a name: {}.", filled_cells, place)
     for row in sorted(footer):
         item = f"{place(lines[row])} ({quote(rows['first'][row])})"
         notes.add("Skipped totals or footnotes: {}.", item)
@@ -118,14 +121,17 @@ def _has_sum(body: pl.DataFrame, cells: list[str]) -> bool:
     return False
 
 
-def ends_in_sums(frame: pl.DataFrame) -> bool:
-    """Say whether the last row of typed columns is a row of totals that has no label."""
+def holds_sums(frame: pl.DataFrame, row: int) -> bool:
+    """Say whether a row of typed columns holds the totals of the others, whatever its label."""
     matches = misses = 0
     for column in frame:
-        if column.dtype.is_numeric() and (total := column[-1]):
-            rest = column[:-1].cast(pl.Float64)
-            is_sum = math.isclose(total, rest.sum(), rel_tol=1e-4) and (rest != 0).sum() > 2
-            matches, misses = matches + is_sum, misses + (not is_sum)
+        if column.dtype.is_numeric() and (total := column[row]):
+            cells = column.cast(pl.Float64)
+            if not math.isclose(total, float(cells.sum()) - total, rel_tol=1e-4):
+                misses += 1
+            # Cells of both signs, such as -1 and 1, often add up to one of themselves.
+            elif (cells != 0).sum() > 3 and (cells == total).sum() == 1:
+                matches += 1
             if misses > 3:
                 return False
     # In a few rows, one column can add up by chance.

@@ -7,6 +7,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.conforming import as_text, is_unusable, unusable
+from oddsmith.tables.files.dates import compact_dates
 from oddsmith.tables.files.inference import Context, TextColumn, Typed, plain_values
 from oddsmith.tables.files.labelled import is_categorical, label_codes
 from oddsmith.tables.files.notes import quote
@@ -54,7 +55,8 @@ def type_column(
             column, kind = cells.as_labels()
             return _in_numeric_order(column) if way == "categories" else column, kind
         column, kind = cells.as_numbers() if way else cells.infer()
-        return plain_values(column, missing_values, notes), kind
+        column = plain_values(column, missing_values, notes)
+        return _unless_dates(column, kind, way, context)
 
     column = plain_values(column, missing_values, notes)
     if labels and way != "numbers" and (way or is_categorical(column, labels, notes)):
@@ -66,9 +68,16 @@ def type_column(
         return column, ColumnType("boolean")
     if column.dtype.is_temporal():
         return column, ColumnType("time")
-    return column, ColumnType(
-        "number", convention=context.style.decimal if context.hand_typed else None
-    )
+    kind = ColumnType("number", convention=context.style.decimal if context.hand_typed else None)
+    return _unless_dates(column, kind, way, context)
+
+
+def _unless_dates(column: pl.Series, kind: ColumnType, way: str | None, context: Context) -> Typed:
+    if way or not context.hand_typed or (dates := compact_dates(column)) is None:
+        return column, kind
+    sentence = "Numbers such as 20240131 were read as dates (see --numbers): {}."
+    context.notes.add(sentence, quote(column.name))
+    return dates, ColumnType("time")
 
 
 def _in_numeric_order(column: pl.Series) -> pl.Series:

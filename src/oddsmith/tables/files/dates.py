@@ -19,9 +19,19 @@ _DATE = (
     rf"(?:{_GAP}(?<c>[0-9]{{1,4}}))?[.日일月월]?"
     r"(?:(?:t|,? |:)(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])"
     r"(?::(?<second>[0-5][0-9](?:\.[0-9]+)?))?"
-    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|[a-z]{1,2}[esd]t)?"
     r"(?:(?<east>[+-])(?<zone>[0-9]{2}):?(?<zone_minute>[0-9]{2})?)?)?$"
 )
+# Rarer spellings, each with its rewriting into a form that `_DATE` reads.
+_RESPELLINGS = {
+    rf"^([0-9]{{1,2}})({_MONTH})([0-9])": "$1-$2-$3",  # 31jan2024
+    rf"^({_MONTH})-([0-9]{{2}})$": "1-$1-$2",  # jan-24, as Excel shows a month
+    r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])($|[t ])": "$1-$2-$3$4",  # 20240131
+    r"t([0-9]{2})([0-9]{2})([0-9]{2})": "t$1:$2:$3",
+    r"^([a-z]+ [a-z]+ [0-9]+) ([0-9]+:.*) ([0-9]{4})$": "$1 $3 $2",  # wed jan 31 15:04:00 2024
+    r" ?(?:오전|上午|午前) ?([0-9:]+)$": " $1 am",
+    r" ?(?:오후|下午|午後) ?([0-9:]+)$": " $1 pm",
+}
 _CENTURY_TURN = 40  # 39 is 2039, and 40 is 1940
 
 
@@ -43,7 +53,8 @@ def parse_dates(text: pl.Series, order: str | None, fallback: str | None) -> Dat
             if not values.has_nulls() and text.str.contains("^[12][0-9]{3}-").all():
                 return Dates(values, None, values.is_null(), has_days=True)
     lower = text.str.normalize("NFKC").str.to_lowercase()
-    lower = lower.str.replace(rf"^([0-9]{{1,2}})({_MONTH})([0-9])", "$1-$2-$3")  # 31jan2024
+    for spelling, plain in _RESPELLINGS.items():
+        lower = lower.str.replace(spelling, plain)
     parts = lower.str.extract_groups(_DATE).struct.unnest()
     ways = parts.select(**{way: _date(way) + _time_of_day() for way in ORDER_NAMES})
     counts = {way: ways[way].count() for way in ORDER_NAMES}
@@ -106,8 +117,18 @@ def _time_of_day() -> pl.Expr:
 def may_hold_dates(text: pl.Series) -> bool:
     """A quick look at some cells, which spares a column of names the whole search."""
     some = text.gather_every(max(len(text) // 100, 1)).str.to_lowercase()
-    numeric = rf"[0-9]{_GAP}[0-9]+{_GAP}[0-9]|[0-9][-/年년] ?[0-9]"
+    numeric = rf"[0-9]{_GAP}[0-9]+{_GAP}[0-9]|[0-9][-/年년] ?[0-9]|^[0-9]{{8}}[t ][0-9]"
     return some.str.contains(rf"{numeric}|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]").any()
+
+
+def compact_dates(numbers: pl.Series) -> pl.Series | None:
+    """Read whole numbers such as 20240131 as dates, if all are, and they span months."""
+    if not (numbers.dtype.is_integer() and numbers.is_between(19_000_101, 20_991_231).all()):
+        return None
+    dates = numbers.cast(pl.String).str.to_date("%Y%m%d", strict=False)
+    # Serial numbers can pass for the days of one month.
+    spans_months = (numbers.drop_nulls() // 100).n_unique() > 1
+    return dates if spans_months and dates.count() == numbers.count() else None
 
 
 def shown_order(rows: Iterable[Iterable[str]]) -> str | None:

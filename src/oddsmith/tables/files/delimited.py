@@ -15,7 +15,7 @@ from oddsmith.tables.files.inference import note_missing
 from oddsmith.tables.files.layout import find_layout
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.notes import Notes
-from oddsmith.tables.files.numbers import CODE, cast_plain, shown_decimal
+from oddsmith.tables.files.numbers import CODE, cast_plain, may_group_by_points, shown_decimal
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.records import Records, split_records
 from oddsmith.tables.files.separators import detect_separator
@@ -48,9 +48,10 @@ class DelimitedSource(Source):
 
     def _style(self) -> Style:
         shown = shown_decimal(self.sample)
-        doubt = self.separator == ";" or shown == ","
+        grouped = shown is None and any(map(may_group_by_points, self.sample))
+        doubt = self.separator == ";" or shown == "," or grouped
         if self.separator == ",":
-            shown = None if shown == "," else "."  # "1,2" may be a list: judge it by its column
+            shown = None if doubt else "."  # "1,2" may be a list: judge it by its column
         order = shown_order(self.layout.sample)
         return Style(self.options.decimal or shown, order, doubt)
 
@@ -137,7 +138,10 @@ class _Parser:
         """The quick way. Returns None, or raises, if the block holds anything unusual."""
         if self.decimal == "," and b"." in records.text:
             return None  # Polars would take a thousands point for a decimal one.
-        frame = self._scan(records, native=True).select(*self.names).collect()
+        unnamed = [f"column_{position}" for position in self.layout.unnamed]
+        frame = self._scan(records, native=True).select(*self.names, *unnamed).collect()
+        if any((frame.drop_in_place(key).str.strip_chars() != "").any() for key in unnamed):
+            return None
         if any((frame[key] < least).any() for key, least in self.least.items()):
             return None
         if not self.numeric or all(frame[key].has_nulls() for key in self.numeric):

@@ -13,7 +13,7 @@ from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks
 from oddsmith.tables.files.dates import ORDER_NAMES, may_hold_dates, parse_dates
 from oddsmith.tables.files.labels import label_marks, merge_spellings
 from oddsmith.tables.files.notes import Notes, quote
-from oddsmith.tables.files.numbers import CODE, UNIT_NAMES, cast_plain, parse_numbers
+from oddsmith.tables.files.numbers import CLOCK, CODE, UNIT_NAMES, cast_plain, parse_numbers
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.source import Style
 from oddsmith.tables.files.table import ColumnType
@@ -141,8 +141,9 @@ class TextColumn:
         numbers = parse_numbers(text, style, self.options.decimal)
         strays = self.filled.filter(numbers.values.is_null())
         is_word = numbers.unit.isalpha() and not re.fullmatch(UNIT_NAMES, numbers.unit)
-        if not forced and is_word and strays.height and len(text) <= _FEW_VALUES:
-            return None  # "1 Yes" and "2 No"
+        may_be_labels = (is_word and strays.height) or numbers.unit == CLOCK
+        if not forced and may_be_labels and len(text) <= _FEW_VALUES:
+            return None  # "1 Yes" and "2 No"; 1:10 and 1:20
         if forced and strays.height:
             item = f"{self.name} ({strays['count'].sum():,}, such as {self._first(strays)[1]!r})"
             self.notes.add("Cells that are not numbers were read as missing: {}.", item)
@@ -152,7 +153,9 @@ class TextColumn:
             raise undecided_number(
                 self.column.name, *self._first(self.filled.filter(numbers.undecided))
             )
-        if numbers.unit:
+        if numbers.unit == CLOCK:
+            self.notes.add("Times of day were read as hours: {}.", self.name)
+        elif numbers.unit:
             self.notes.add(f"The unit {quote(numbers.unit)} was dropped in {{}}.", self.name)
         if numbers.decimal == "," and style.decimal != ",":
             self.notes.add("Commas were read as decimal marks in {}.", self.name)

@@ -31,6 +31,11 @@ class Layout:
     def width(self) -> int:
         return len(self.header)
 
+    @property
+    def unnamed(self) -> list[int]:
+        """The positions that are no column: they have no name, and their first cells are empty."""
+        return sorted(set(range(self.width)).difference(self.columns.values()))
+
 
 class _Body:
     """What the rows safely below any title are like."""

@@ -14,6 +14,7 @@ import zlib
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,6 +24,7 @@ from oddsmith.tables.wording import quoted
 
 BLOCK_BYTES = 1 << 22
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91A": bz2.open, b"\xfd7zXZ\0": lzma.open}
+_NON_ASCII_CELL = re.compile(rb"(?<![^,;\t\n])[^,;\t\n\0\x80-\xff]*+[\0\x80-\xff][^,;\t\n]*")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
@@ -123,9 +125,10 @@ class LocalFile:
     def _detect_encoding(self, raw: bytes, notes: Notes) -> str:
         import chardet
 
-        first = re.search(rb"[^\x01-\x7f]", raw)
-        sample = raw[raw.rfind(b"\n", 0, first.start() if first else 0) + 1 :]
-        encoding = chardet.detect(sample, prefer_superset=True)["encoding"]
+        # Digits say nothing of an encoding, and would drown the few words of a table.
+        sample = b" ".join(cell[0] for cell in islice(_NON_ASCII_CELL.finditer(raw), 5000))
+        era = chardet.EncodingEra.MODERN_WEB
+        encoding = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
         if encoding is None:
             raise OddsmithError(
                 f"{self.name} is not text, nor a Parquet, Arrow, Excel, Stata or SPSS file. "

@@ -18,6 +18,8 @@ _NUMBER = (
     rf"(?<after> ?(?:%|{_CURRENCY}|{UNIT_NAMES}|[원元円세岁歳])| \p{{L}}[\p{{L}}/]*[23]?)?"
     r"(?<close>\))?$"
 )
+CLOCK = "hh:mm"  # the unit of a time of day, which is read as hours
+_CLOCK = r"^(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9]))?$"
 CODE = r"^0[0-9]{2,}$|^[0-9]{19,}$"  # a postcode, or an identifier too long for a number
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _ANY_NUMBER = re.compile(r"^[-+$€£ ]*[\d.,\xa0 ]*\d[ %€]*$", re.MULTILINE)
@@ -46,10 +48,13 @@ def readings(text: pl.Series) -> pl.DataFrame:
     minus = pl.any_horizontal(pl.col("sign", "inner", "minus").eq_missing("-"))
     sign = pl.when(bracketed == pl.col("close").is_not_null()).then(1 - 2 * (bracketed | minus))
     unit = pl.concat_str("before", "after", ignore_nulls=True).str.strip_chars()
+    unit = unit.str.replace(r"(\p{L}{2})s$", "$1")  # 1 year, 2 years
+    hour, minute, second = plain.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
+    hours = hour + minute / 60 + second.fill_null(0) / 3600
     return parts.select(
-        point=sign * _magnitude(".", ","),
-        comma=sign * _magnitude(",", "."),
-        unit=unit.str.replace(r"(\p{L}{2})s$", "$1"),  # 1 year, 2 years
+        point=(sign * _magnitude(".", ",")).fill_null(hours),
+        comma=(sign * _magnitude(",", ".")).fill_null(hours),
+        unit=pl.when(hours.is_null()).then(unit).otherwise(pl.lit(CLOCK)),
     )
 
 
@@ -118,6 +123,16 @@ def shown_decimal(columns: Iterable[Sequence[str]]) -> str | None:
             numeric = len(_ANY_NUMBER.findall(lines))
             shown |= {found["mark"]} if 2 * numeric > len(cells) - cells.count("") else set()
     return shown.pop() if len(shown) == 1 else None
+
+
+def may_group_by_points(cells: Sequence[str]) -> bool:
+    """Whether cells are like 850 and 12.340: decimals would be padded in both or in neither."""
+    dotted = [cell for cell in cells if "." in cell.strip(".")]
+    return (
+        any(cell.endswith("0") for cell in dotted)
+        and all(map(_TWO_WAYS.fullmatch, dotted))
+        and any(re.fullmatch(r"[1-9]\d{1,2}", cell) for cell in cells)
+    )
 
 
 def cast_plain(

@@ -1,7 +1,9 @@
 """What a user can say about a file to settle what its contents leave open."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from typing import Any, Self
 
 from oddsmith.errors import OddsmithError
 
@@ -47,6 +49,16 @@ class ReadOptions:
     date_order: str | None = None
     categories: Sequence[str] = ()
     numbers: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any], others: Sequence[str] = ()) -> Self:
+        """From the keywords that a function has left over. `others` are those that it took."""
+        known = [field.name for field in fields(cls)]
+        for name in (name for name in keywords if name not in known):
+            nearest = get_close_matches(name, [*others, *known], n=1)
+            hint = f" Did you mean `{nearest[0]}`?" if nearest else ""
+            raise OddsmithError(f"There is no argument `{name}`.{hint}")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         for field in ("missing_values", "categories", "numbers"):

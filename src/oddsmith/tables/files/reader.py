@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.clutter import ends_in_sums
+from oddsmith.tables.files.clutter import holds_sums
 from oddsmith.tables.files.columns import joined, type_column
 from oddsmith.tables.files.conforming import Conformer
 from oddsmith.tables.files.frames import to_library
@@ -82,13 +82,21 @@ class TableReader:
         if declared := tuple(self._options.missing_values):
             types = {name: replace(kind, missing_values=declared) for name, kind in types.items()}
         frame = pl.DataFrame(typed)
-        if context.hand_typed and ends_in_sums(frame):
-            notes.add("Skipped totals or footnotes: {}.", context.place(frame.height - 1))
+        first, last = 0, frame.height - 1
+        if context.hand_typed and holds_sums(frame, last):
+            notes.add("Skipped totals or footnotes: {}.", context.place(last))
             frame = frame[:-1]
+        if context.hand_typed and holds_sums(frame, first):
+            notes.add("Skipped totals or footnotes: {}.", context.place(first))
+            frame, first = frame[1:], 1
         coded = {name: self.find(name) for name in names if typed[name].dtype == pl.Enum}
         ordered = frozenset(name for name in coded if coded[name] in self._first.ordered)
         originals = {n: values for n in coded if (values := self._first.originals(coded[n]))}
-        return Table(frame, types, notes.sentences(), ordered, problems, context.place, originals)
+
+        def place(row: int) -> str:
+            return context.place(first + row)
+
+        return Table(frame, types, notes.sentences(), ordered, problems, place, originals)
 
     def _gather(
         self, names: list[str], as_text: Collection[str], notes: Notes

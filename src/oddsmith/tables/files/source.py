@@ -19,7 +19,7 @@ class Style:
 
     decimal: str | None = None
     date_order: str | None = None
-    # Semicolons between cells hint that 1.234 may be a thousand and more.
+    # Semicolons between cells, say, hint that 1.234 may be a thousand and more.
     may_group_by_points: bool = False
 
 
