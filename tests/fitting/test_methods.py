@@ -202,6 +202,16 @@ def test_lasso_levels_are_median_centred():
     assert found["h[u]"] != 0
 
 
+@pytest.mark.parametrize("cells", [["au", "av", "bu", "bv"], ["au", "av", "bu", "bv", "cu", "dv"]])
+def test_lasso_combinations_of_levels_are_median_centred(cells):
+    data = DATA.filter(pl.concat_str(pl.col("g", "h").cast(pl.String)).is_in(cells))
+    fit = oddsmith.fit("y ~ g:h", data, method="lasso", C=1e4)
+    found = estimates(fit)
+    assert np.median([found[f"g[{g}]:h[{h}]"] for g, h in cells]) == pytest.approx(0, abs=1e-12)
+    shares = data.select(pl.col("y").mean().over("g", "h"))["y"]
+    np.testing.assert_allclose(fit.predict(data)["probability"], shares, atol=1e-4)
+
+
 def test_libsvm_text_is_the_same_model_as_its_table(tmp_path):
     data = DATA.select(label=2 * pl.col("y") - 1, x1="x", x2="w")
     path = tmp_path / "rows.svm"

@@ -86,7 +86,7 @@ def fit(
     parse(formula)  # a slip in the formula should not wait for a large file
     is_dependent = cluster is not None or sampling_weights is not None
     settings = Settings.of(method, C, l1_ratio, cv, covariance, is_dependent)
-    options = ReadOptions(**reading)
+    options = ReadOptions.of(reading, list(fit.__annotations__))
     roles = Roles(
         event=event,
         order=None if order is None else list(order),

@@ -58,7 +58,7 @@ class AssessedModel(InferringModel):
         critical_value(level)  # a slip should not wait for a large file
         sampling = Sampling(weights, sampling_weights, cluster)
         if data is not None:
-            reader = open_table(data, ReadOptions(**reading))
+            reader = open_table(data, ReadOptions.of(reading))
             native = self._native if isinstance(reader, SparseReader) else reader.to_native
             return Evaluation(self.state, new_rows(self.state, reader, sampling), level, native)
         if (sample := self._rows_at_hand()) is None:

@@ -192,7 +192,8 @@ class _Job:
         solution = _converged(solve.solve(setup.problem, penalty.at(C), Options(max_iter=MAX_ITER)))
         estimates = setup.estimates(solution, None)
         if l1_ratio == 1 and encoding.intercept:
-            estimates = _median_centred(estimates, encoding, setup.outcome.family == "ordinal")
+            marked = mark_empty_cells(encoding, self.values)
+            estimates = _median_centred(estimates, marked, setup.outcome.family == "ordinal")
         state = self._state(method, encoding, estimates, solution.loss, setup)
         chosen = Penalisation(C, l1_ratio, folds, setup.in_model_order(scales), tried)
         return Sample(state, self.training, setup, solution, solution).amend(penalty=chosen)
@@ -236,12 +237,13 @@ def _converged(solution: Solution) -> Solution:
 
 
 def _median_centred(estimates: Estimates, encoding: Encoding, is_ordinal: bool) -> Estimates:
-    """Fix the lasso's flat direction: a shift between a column's levels and the intercept."""
+    """Fix the lasso's flat direction: a shift between a term's levels and the intercept."""
     intercepts, coefficients = estimates.intercepts.copy(), estimates.coefficients.copy()
     for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if len(term.factors) == len(encoding.categoricals(term)) == 1:
-            middle: Floats = np.median(coefficients[:, span], axis=1, keepdims=True)
-            coefficients[:, span] -= middle
+        if len(term.factors) == len(encoding.categoricals(term)):
+            seen = np.delete(np.arange(span.start, span.stop), list(term.empty))
+            middle: Floats = np.median(coefficients[:, seen], axis=1, keepdims=True)
+            coefficients[:, seen] -= middle
             intercepts += -middle if is_ordinal else middle
     if len(intercepts) > 1:
         intercepts -= intercepts.mean()

@@ -115,7 +115,7 @@ class Model(AssessedModel):
         is_bare = isinstance(data, Mapping) and not (keep or reading)
         if is_bare and (row := plain_row(self.state.encoding, data)):
             return scorer.score(row, 1).table
-        reader = open_table(data, ReadOptions(**reading))
+        reader = open_table(data, ReadOptions.of(reading, ["interval", "level", "keep"]))
         batches = score_batches(scorer, reader, [keep] if isinstance(keep, str) else keep)
         table = pl.concat(scores.table for scores in batches)
         return table if isinstance(reader, SparseReader) else reader.to_native(table, by_row=True)

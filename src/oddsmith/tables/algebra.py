@@ -133,6 +133,11 @@ class _Expander:
                 return self.power(base, exponent)
             case _ if node == DOT:
                 return _union(*(self.variable(Name(name)) for name in self.dot))
+            case Apply("or", _):
+                raise OddsmithError(
+                    "There are no random effects such as (1 | group). For related rows, name the "
+                    "group in `cluster`. A condition goes inside I()."
+                )
             case Name() | Apply() if not (isinstance(node, Apply) and node.op in TESTS):
                 return _union(self.variable(node))
         raise OddsmithError(

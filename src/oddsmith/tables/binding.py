@@ -160,6 +160,13 @@ class Binder:
     def _compare(self, op: str, left: Bound, right: Bound) -> Bound:
         left, right = self._literal(left, right), self._literal(right, left)
         test = Apply(op, (left.expression, right.expression))
+        for side, other in ((left, right), (right, left)):
+            if side.kind == "time" and other.kind == "number" and not names_in(other.expression):
+                name = listing(names_in(side.expression))
+                raise OddsmithError(
+                    f"Column {name!r} holds dates. Compare it with a date in quotes, as in "
+                    f"I({name} {op} '2024-01-31')."
+                )
         if "text" not in (left.kind, right.kind):
             return Bound(test, "boolean")
         if left.kind != right.kind or op not in ("==", "!=") or not names_in(test):

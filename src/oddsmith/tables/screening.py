@@ -15,6 +15,7 @@ _MOST_MISSING = 0.3
 _MOST_DISTINCT = 0.5
 _COUNTER_NAME = re.compile(
     r"(?i:(.*[\W_])?id|index|row_?(names?|no|number)?|unnamed: \d+)|.*[a-z](Id|ID)"
+    "|.*(번호|순번|编号|序号)"
 )
 
 
@@ -30,7 +31,7 @@ def screen(
     for name in candidates:
         missing, values = n_missing[name], rows.columns[name]
         if missing == rows.n:
-            left_out["empty"].append(name)
+            left_out["not numbers, dates or labels" if name in unreadable else "empty"].append(name)
         elif missing > _MOST_MISSING * rows.n and not impute:
             left_out[f"over {_MOST_MISSING:.0%} missing"].append(name)
         elif name in unreadable:
@@ -60,8 +61,11 @@ def _is_counter(name: str, rows: Rows) -> bool:
     """Whole numbers, each once: 1 to n in any order, a run of them, or any that are named so."""
     values, (low, high) = rows.columns[name], rows.ranges[name]
     is_run = high - low + 1 == rows.n and rows.n > 2
-    if not (is_run or _COUNTER_NAME.fullmatch(name)) or (values != np.floor(values)).any():
+    # pandas writes its index as a first column without a name.
+    is_index = name == "column_1" and "column_2" not in rows.columns
+    is_named = is_index or _COUNTER_NAME.fullmatch(name)
+    if not (is_run or is_named) or (values != np.floor(values)).any():
         return False
-    if low not in (0, 1) and not _COUNTER_NAME.fullmatch(name):
+    if low not in (0, 1) and not is_named:
         return bool((np.diff(values) == 1).all())
     return len(np.unique(values)) == rows.n

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
@@ -53,6 +54,8 @@ class _Token(NamedTuple):
 
 def parse(formula: str, resolve: Callable[[str], str] = str) -> Syntax:
     """Parse `outcome ~ predictors`. `resolve` gives the column that a typed name stands for."""
+    if "~" not in formula:  # typed in full-width signs, as Chinese and Japanese keyboards do
+        formula = unicodedata.normalize("NFKC", formula)
     parser = _Parser(formula, resolve)
     if not any(token[:2] == ("symbol", "~") for token in parser.tokens):
         raise OddsmithError(
