@@ -28,6 +28,11 @@ def ratio_figures(ratio: float, low: float | None, high: float | None) -> list[s
     return [_ratio(ratio, detail), f"{_ratio(low, detail)} to {_ratio(high, detail)}"]
 
 
+def round_step(extent: float) -> float:
+    """A power of ten that is about a tenth of a column's range."""
+    return 10.0 ** (round(math.log10(extent)) - 1) if 0 < extent < math.inf else 1.0
+
+
 def p_value_figure(p: float | None) -> str:
     return "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}"
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from oddsmith.inference.figures import figures, penalised_figures
+from oddsmith.inference.figures import figures, penalised_figures, round_step
 from oddsmith.inference.layouts import Row, Section, Summary
 from oddsmith.inference.ratios import RATIOS, log_ratio_table
 from oddsmith.inference.wald import is_profiled, table_order
@@ -122,6 +122,7 @@ def _with_terms(state: ModelState, table: pl.DataFrame) -> pl.DataFrame:
         group=pl.Series(groups).gather(owner),
         is_narrow=pl.Series(np.array(widths)[owner] <= _NARROW),
         extent=pl.Series(extents).gather(owner),
+        step=pl.Series([round_step(extent) for extent in extents]).gather(owner),
         strength=strength.fill_null(0),
     )
 
@@ -135,7 +136,7 @@ def _in_readable_steps(table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     extent = pl.col("extent")
     is_fine = size.is_between(0, _FINEST, "none") & (extent >= 1000)
     is_coarse = (size > _COARSEST) & extent.is_between(0, 1, "none")
-    step = pl.when(is_fine | is_coarse).then(10 ** (extent.log10().round() - 1)).otherwise(1)
+    step = pl.when(is_fine | is_coarse).then("step").otherwise(1)
     table = table.with_columns((RATIOS * step).exp(), step=step)
     starred = table.filter(pl.col("step") != 1).group_by("step", maintain_order=True)
     said = "; ".join(

@@ -27,6 +27,7 @@ class Budget:
     def resamples(self) -> int:
         """0 if too few to be worth having."""
         is_tuned = self._state.penalty is not None and self._state.penalty.folds is not None
-        each = self._fit * (_FITS_IN_TUNING if is_tuned else 1) + 200 * self._cells
+        judging = self._cells * (500 if self._state.outcome.family == "multinomial" else 200)
+        each = self._fit * (_FITS_IN_TUNING if is_tuned else 1) + judging
         count = min(_MOST_RESAMPLES, 10 * int(_SECONDS_EACH * 1e8 / each))
         return count if count >= _LEAST_RESAMPLES else 0

@@ -274,7 +274,8 @@ def _broken_assumptions(analyses: Analyses) -> Iterator[Caution]:
 
 
 def _is(p: float) -> str:
-    return "< 0.001" if p < 0.001 else f"= {p_value_figure(p)}"
+    figure = p_value_figure(p)
+    return figure.replace("<", "< ") if "<" in figure else f"= {figure}"
 
 
 def performance(evaluation: Evaluation, analyses: Analyses, is_binary: bool) -> str:

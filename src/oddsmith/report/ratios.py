@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.inference.figures import p_value_figure, ratio_figures
+from oddsmith.inference.figures import p_value_figure, ratio_figures, round_step
 from oddsmith.inference.odds import odds_table
 from oddsmith.inference.ratios import is_curve
 from oddsmith.inference.summary import amount, class_heading
@@ -228,7 +228,7 @@ def _readable_steps(encoding: Encoding) -> dict[str, float]:
         c.name: c.range[1] - c.range[0] for c in encoding.inputs if c.range and c.name in plain
     }
     return {
-        name: 10.0 ** (round(math.log10(extent)) - 1)
+        name: round_step(extent)
         for name, extent in extents.items()
         if extent >= 50 or 0 < extent < 0.3
     }
