@@ -105,6 +105,27 @@ def test_a_few_korean_words_among_many_digits(read):
     assert table.frame["성별"].to_list() == ["남", "여"] * 50
 
 
+@pytest.mark.parametrize(
+    ("encoding", "name", "cells"),
+    [
+        ("cp949", "sex", ["남", "여"]),
+        ("gbk", "sex", ["男", "女"]),
+        ("cp1252", "dose µg", ["low", "high"]),
+        ("cp1252", "band", [f"£{k} a month" for k in range(20, 80)]),
+        ("cp1253", "φύλο", ["άνδρας", "γυναίκα"]),
+    ],
+    ids=range(5),
+)
+def test_a_legacy_file_that_is_nearly_all_ascii(read, encoding, name, cells):
+    rows = "".join(f"{k / 7},{cell}\n" for k, cell in enumerate(cells * 30))
+    assert read(f"x,{name}\n{rows}".encode(encoding)).frame[name].to_list() == cells * 30
+
+
+def test_pounds_as_excel_saves_them(read):
+    rows = "".join(f"a,£{k}\n" for k in range(20, 80))
+    assert read(f"g,x\n{rows}".encode("cp1252")).frame["x"].to_list() == list(range(20, 80))
+
+
 def test_the_first_accent_may_come_late(read, small_blocks):
     text = "x,city\n" + "1,Bonn\n" * 500 + "2,Köln und Düsseldorf\n"
     assert read(text.encode("cp1252")).frame["city"][-1] == "Köln und Düsseldorf"

@@ -24,7 +24,7 @@ from oddsmith.tables.wording import quoted
 
 BLOCK_BYTES = 1 << 22
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91A": bz2.open, b"\xfd7zXZ\0": lzma.open}
-_NON_ASCII_CELL = re.compile(rb"(?<![^,;\t\n])[^,;\t\n\0\x80-\xff]*+[\0\x80-\xff][^,;\t\n]*")
+_NON_ASCII_WORDS = re.compile(rb"(?<![^\d,;\t\n])[^\d,;\t\n\0\x80-\xff]*+[\0\x80-\xff][^\d,;\t\n]*")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
@@ -125,10 +125,14 @@ class LocalFile:
     def _detect_encoding(self, raw: bytes, notes: Notes) -> str:
         import chardet
 
-        # Digits say nothing of an encoding, and would drown the few words of a table.
-        sample = b" ".join(cell[0] for cell in islice(_NON_ASCII_CELL.finditer(raw), 5000))
-        era = chardet.EncodingEra.MODERN_WEB
-        encoding = chardet.detect(sample, encoding_era=era, prefer_superset=True)["encoding"]
+        # Digits and repeats say nothing of an encoding, and would drown a table's few words.
+        words = dict.fromkeys(found[0] for found in islice(_NON_ASCII_WORDS.finditer(raw), 5000))
+        encoding = chardet.detect(
+            b" ".join(words),
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            exclude_encodings=["cp874", "tis-620"],  # a lone µ would pass for Thai
+            prefer_superset=True,
+        )["encoding"]
         if encoding is None:
             raise OddsmithError(
                 f"{self.name} is not text, nor a Parquet, Arrow, Excel, Stata or SPSS file. "
