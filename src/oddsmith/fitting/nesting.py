@@ -26,7 +26,8 @@ def compare(small: Sample, reader: TableReader | SparseReader, large: Sample) ->
         training = prepare(small.state.formula, reader, training.roles, only=rows)
     if not _same_observations(training, large.training):
         raise OddsmithError(
-            "The two fits are not on the same rows, with the same outcomes, weights and offsets. "
+            "The two fits are not on the same rows in the same order, with the same outcomes, "
+            "weights and offsets. "
             "Fit both to one table, with the same `missing`; rows that only the larger model "
             "drops are allowed for."
         )

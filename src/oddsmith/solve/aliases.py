@@ -80,7 +80,7 @@ def find_constants(problem: Problem, terms: Terms) -> Array:
     for rows in (3, 40):
         if candidates.size:
             spread = np.arange(rows) * problem.design.n_rows // rows
-            varies = problem.design.to_array(spread, centre).any(axis=0)
+            varies = np.asarray(problem.design.to_array(spread, centre).any(axis=0))
             candidates = candidates[~varies[candidates]]
     if not candidates.size:
         return NONE
