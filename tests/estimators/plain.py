@@ -4,6 +4,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse
 from scipy.special import expit, softmax
+from threadpoolctl import threadpool_limits
 
 from oddsmith import (
     FirthLogisticRegression,
@@ -62,10 +63,14 @@ def likelihood(family, intercepts, coef, X, y, weight=1.0, offset=0.0):
     """The negative log-likelihood, and its gradients in the intercepts and in the coefficients."""
     weight, predictor = np.broadcast_to(weight, len(y)), X @ coef.T + offset
     if family == "multinomial":
-        probabilities = softmax(predictor + intercepts, axis=1)
-        own = probabilities[np.arange(len(y)), y]
-        slopes = weight[:, None] * (probabilities - np.eye(len(coef))[y])
-        return -weight @ np.log(own), slopes.sum(axis=0), (X.T @ slopes).T
+        scores = np.ascontiguousarray((predictor + intercepts).T)  # NumPy is slow on short rows
+        probabilities, is_own = softmax(scores, axis=0), y == np.arange(len(coef))[:, None]
+        slopes = weight * (probabilities - is_own)
+        return (
+            -weight @ np.log((probabilities * is_own).sum(axis=0)),
+            slopes.sum(axis=1),
+            slopes @ X,
+        )
     # Two classes are the ordinal model with one threshold.
     cuts = np.concatenate([[np.inf], intercepts, [-np.inf]])
     reach, exceed = expit(predictor[:, 0] + cuts[y]), expit(predictor[:, 0] + cuts[y + 1])
@@ -91,7 +96,8 @@ def maximum_likelihood(family, X, y, weight=1.0, C=np.inf):
         return (loss + (coef**2).sum() / (2 * C)) / total, gradient / total
 
     first = np.concatenate([start, np.zeros(width * X.shape[1])])
-    found = optimize.minimize(objective, first, jac=True, method="BFGS", options={"gtol": 1e-8})
+    with threadpool_limits(1):  # BLAS's threads only slow such narrow products
+        found = optimize.minimize(objective, first, jac=True, method="BFGS", options={"gtol": 1e-8})
     assert abs(found.jac).max() < 1e-7
     return split(found.x)
 

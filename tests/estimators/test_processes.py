@@ -34,7 +34,7 @@ posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals 
 
 
 def start(script, *first_on_path, environment=None, **streams):
-    path = os.pathsep.join(map(str, [*first_on_path, Path(__file__).parents[1]]))
+    path = os.pathsep.join(map(str, [*first_on_path, *sys.path]))
     return subprocess.Popen(
         [sys.executable, "-c", PREAMBLE + dedent(script)],
         env=os.environ | {"PYTHONPATH": path} | (environment or {}),
