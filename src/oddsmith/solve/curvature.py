@@ -36,7 +36,9 @@ def any_dominated(
         matters &= spreads > 10 * np.median(spreads)
     if not matters.any():
         return False
-    typical = design.typical_spread()[:, None] if design.n_columns < 10**5 else 0.0
+    typical = (
+        design.typical_spread()[:, None] if design.n_columns < 5000 + 20 * design.n_dense else 0.0
+    )
     extreme = spreads > 300 * total * typical**2
     # Where a few rows show no spread, ask how much curvature the column's own rows have.
     own = (total * shifts) ** 2 / spreads

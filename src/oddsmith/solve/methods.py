@@ -36,7 +36,9 @@ def _worth_a_whole_hessian(problem: Problem, terms: Terms) -> float:
     """In passes. Blocked models take several times the steps, and each step has its overhead."""
     overhead = _BLOCKED_OVERHEAD / problem.pass_cost
     if terms.kinks:
-        return 40 * overhead + (100 if _is_dense(problem) else 15)
+        # With about as many columns as rows, which of them are zero changes too often for L-BFGS.
+        is_square = problem.shape[1] == 1 and problem.design.n_rows < 3 * problem.size < 6000
+        return np.inf if is_square else 40 * overhead + (100 if _is_dense(problem) else 15)
     tall = problem.design.n_rows > 10 * problem.size and problem.shape[1] == 1
     return overhead + (25 if tall else 2 * _CHEAP)
 
