@@ -15,7 +15,7 @@ CASES = [
         (seed, SMALL)
         for seed in [*range(120), 254, 581, 659, 750, 944, 1012, 1397, 1903, 1996, 2002]
     ),
-    *((seed, TALL) for seed in [38, 42, 75, 101, 126, 144, 155]),
+    *((seed, TALL) for seed in [38, 42, 75, 101, 126, 144, 155, 495]),
     *((seed, WIDE) for seed in [1, 2, 3, 53]),
 ]
 

@@ -1,6 +1,7 @@
 """`oddsmith fit`: from a file and a formula to a summary and a model file."""
 
 import io
+import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -11,6 +12,8 @@ from oddsmith.cli.reading import Data, reads_files
 from oddsmith.errors import OddsmithError
 
 if TYPE_CHECKING:
+    # Polars' allocator would hold on to a freed copy of the table for a second: half the peak.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     from oddsmith.fitting.results import Fit
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]

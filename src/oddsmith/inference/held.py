@@ -164,7 +164,7 @@ class Held:
     def confirm(self, point: Point, progress: Progress) -> bool:
         return False  # `_settle` does that
 
-    def is_flat(self) -> bool:
+    def is_flat(self, share: float) -> bool:
         return False
 
     def recover(self, point: Point) -> bool:

@@ -121,7 +121,7 @@ class Blocked:
         assert part
         return part
 
-    def is_flat(self, terms: Terms) -> bool:
+    def is_flat(self, terms: Terms, share: float) -> bool:
         return not self._problem.independent  # it cannot tell
 
     def is_suspect(self, terms: Terms) -> bool:

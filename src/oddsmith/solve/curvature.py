@@ -22,8 +22,8 @@ class Curvature(Protocol):
     def is_suspect(self, terms: Terms) -> bool:
         """Whether a few rows carry some direction's curvature, which they lose as they move."""
 
-    def is_flat(self, terms: Terms) -> bool:
-        """Whether some direction that no penalty holds has next to no curvature."""
+    def is_flat(self, terms: Terms, share: float) -> bool:
+        """Whether some direction may have under this share of its columns' curvature."""
 
 
 def any_dominated(
@@ -78,7 +78,7 @@ class Full:
             return True
         if terms.free()[problem.lead :].any():  # a few rows may be on their way to infinity
             sparse = problem.design.n_dense < problem.design.n_columns
-            if sparse or problem.rarity or self._least_pivot(terms) < 1e-3:
+            if sparse or problem.rarity or self.is_flat(terms, 1e-3):
                 return True
         blocks = np.einsum("ikjk->ijk", self.matrix.reshape(size, width, size, width))
         total = blocks[: problem.lead, : problem.lead].sum() / width or problem.totals.sum() / 20
@@ -86,15 +86,15 @@ class Full:
         spreads = np.einsum("iik->ik", blocks)[problem.lead :]
         return any_dominated(problem, terms, total, shifts, spreads)
 
-    def is_flat(self, terms: Terms) -> bool:
-        return self._least_pivot(terms) < 1e-9
+    def is_flat(self, terms: Terms, share: float) -> bool:
+        return self._least_pivot(terms) < share
 
     def _least_pivot(self, terms: Terms) -> float:
-        """Among the coefficients that no penalty holds."""
-        free = np.flatnonzero(terms.free().repeat(self._problem.shape[1]))
-        block = self.identified(terms)
-        block = block if len(free) == len(block) else block[np.ix_(free, free)]
-        return Cholesky(block, 0.0).least_pivot() if block.diagonal().all() else 0.0
+        width, matrix = self._problem.shape[1], self.identified(terms)
+        ridge = terms.ridge.repeat(width)
+        if terms.kinks:  # an L1 term holds its coefficient, though it has no curvature
+            ridge = ridge + (terms.kinks.lasso > 0).repeat(width) * (matrix.diagonal() + 1)
+        return Cholesky(matrix, ridge).least_pivot() if (matrix.diagonal() + ridge).all() else 0.0
 
     def identified(self, terms: Terms) -> Floats:
         """The matrix, made stiff where a row of parameters could shift freely over the classes.

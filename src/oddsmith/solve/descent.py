@@ -100,8 +100,8 @@ class Method(Protocol):
     def confirm(self, point: Point, progress: Progress) -> bool:
         """Build a new model to check a fit that seems done, if that is called for."""
 
-    def is_flat(self) -> bool:
-        """Whether some unpenalised direction may have lost its curvature."""
+    def is_flat(self, share: float) -> bool:
+        """Whether some direction may have under this share of its columns' curvature."""
 
     def recover(self, point: Point) -> bool:
         """Make ready for another try after a step that failed, if there is anything left to try."""
@@ -139,7 +139,8 @@ class _Descent:
             line, slope, reliable_steps = self._propose()
             gap = progress.gaps[-1]
             remaining = gap if goal.rough else progress.remaining(reliable_steps)
-            close, watchful = remaining < goal.gap, self._is_watchful(reliable_steps)
+            watchful = self._is_watchful(reliable_steps)
+            close = remaining < goal.gap or (not watchful and self._will_be_close(reliable_steps))
             if close and goal.rough:
                 return self._finish(Status.CONVERGED, line.change, -slope / 2)
             if close and (self.here.point.settled or not watchful) and self._is_polished(remaining):
@@ -185,6 +186,16 @@ class _Descent:
         is_cheap = reliable_steps and self.method.problem.pass_cost < _CHEAP_PASS
         return bool(is_cheap or self.goal.is_separated or self._doubted) and not self.goal.rough
 
+    def _will_be_close(self, reliable_steps: int) -> bool:
+        """On even data a sampled Hessian's rate is steady, so the last step needs no checking."""
+        problem, rate = self.method.problem, self.progress.rate(1)
+        if not reliable_steps or rate > 0.005 or self.terms.kinks or self.progress.shaken:
+            return False
+        if self.progress.gaps[-1] * rate * 5 > self.goal.gap or problem.shape[1] > 1:
+            return False
+        is_dense = problem.design.n_dense == problem.design.n_columns
+        return is_dense and not problem.rarity and not self.method.is_flat(1e-2)
+
     def _is_polished(self, remaining: float) -> bool:
         gaps = self.progress.gaps
         if remaining * min(1.0, 3 * self.progress.rate(1)) < self.goal.polish:
@@ -203,7 +214,7 @@ class _Descent:
     def _conclude(self, line: Line, slope: float) -> Outcome:
         # A long step can leave separated rows so far out that they no longer move.
         test, position = self.goal.is_separated, self.here.point.parameters
-        if test and self.method.is_flat() and test(position, position):
+        if test and self.method.is_flat(1e-9) and test(position, position):
             return self._finish(Status.SEPARATED)
         return self._finish(Status.CONVERGED, line.change, -slope / 2)
 

@@ -25,8 +25,9 @@ SETTLED_MOVEMENT = 0.05
 # The interpreter's share of any pass, in the units of `Design.pass_cost`.
 CALL_COST = 25_000
 _WORTH_SAMPLING = 400_000
-# A fit to m rows misses the optimum by a share of about parameters / m.
-_ROWS_PER_PARAMETER = 800
+# A fit to m rows misses the optimum by a share of about parameters / m. These leave two, three
+# and four passes over all the rows.
+_ROWS_PER_PARAMETER = (1700, 700, 100)
 _LEAST_ROWS_PER_PARAMETER = 20
 
 
@@ -164,7 +165,9 @@ class Problem:
     def sample(self) -> "Problem | None":
         """Weighted rows whose fit is close to the whole one, if fitting them would save time."""
         design, totals = self.design, self.totals
-        size = min(_ROWS_PER_PARAMETER * self.size + 5000, design.n_rows // 8)
+        most = design.n_rows // 8
+        sizes = (rows * (self.size + 8) for rows in _ROWS_PER_PARAMETER)
+        size = next((size for size in sizes if size < most), most)
         if self.pass_cost < _WORTH_SAMPLING or size < _LEAST_ROWS_PER_PARAMETER * self.size:
             return None
         if design.n_dense < design.n_columns or self.independent:

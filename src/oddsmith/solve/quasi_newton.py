@@ -45,8 +45,8 @@ class Scheduled(ABC):
             self._history.forget()
         return self.schedule.confirm(point, self._terms, progress.shaken)
 
-    def is_flat(self) -> bool:
-        return self.schedule.model is not None and self.schedule.model.is_flat(self._terms)
+    def is_flat(self, share: float) -> bool:
+        return self.schedule.model is not None and self.schedule.model.is_flat(self._terms, share)
 
     def recover(self, point: Point) -> bool:
         tried = self._history.is_empty

@@ -32,7 +32,7 @@ class Schedule:
         self.builds = self._age = self._spent = self._climbed_at = 0
         self._built_at: Floats | None = None
         self._seen: Floats | None = None
-        self._loss_then = self._drift = 0.0
+        self._loss_then = self._drift = self._own_rate = 0.0
         self._confirmed = False
 
     def adopt(self, model: Curvature, point: Point, rate: float) -> None:
@@ -40,13 +40,14 @@ class Schedule:
         while self._level + 1 < len(self._rungs) and self._rungs[self._level].rate > 2 * rate:
             self._level += 1
         self._take(model, point, built_here=False)
+        self._own_rate = rate
 
     def _take(self, model: Curvature, point: Point, built_here: bool) -> None:
         self.model, self._loss_then = model, point.loss
         self._built_at = point.parameters if built_here else None
         self._seen, self._age, self._drift = point.parameters, 0, 0.0
         self.builds += 1
-        self._confirmed = False
+        self._confirmed, self._own_rate = False, self._rungs[self._level].rate
 
     def advance(self, point: Point) -> bool:
         """Count a step. Returns whether the model had gone stale, and has been renewed."""
@@ -60,7 +61,7 @@ class Schedule:
         rung = self._rungs[self._level]
         if rung.rate < _RELIABLE_RATE:
             worth_renewing = 0.002 * rung.cost**3 if rung.cost > 1 else 1e-7
-            stale = self._drift > max(4 * rung.rate / self._age, worth_renewing)
+            stale = self._drift > max(4 * self._own_rate / self._age, worth_renewing)
         else:
             stale = self._drift > 0.4 and self._age >= 2 * rung.cost
         if self.model is None or stale or self._age > max(_MOST_STEPS_ON_ONE_MODEL, 3 * rung.cost):

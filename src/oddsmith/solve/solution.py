@@ -79,3 +79,8 @@ def fix_flat_directions(parameters: Floats, terms: Terms) -> None:
     parameters[smooth] -= parameters[smooth].mean(axis=1, keepdims=True)
     pure = np.flatnonzero((lasso > 0) & (ridge == 0) & parameters.any(axis=1))
     parameters[pure] -= np.median(parameters[pure], axis=1, keepdims=True)
+    # Under the elastic net the best shift is a median too (Li and Osher 2009).
+    mixed = np.flatnonzero((lasso > 0) & (ridge > 0) & parameters.any(axis=1))
+    rows, imbalance = parameters[mixed], np.linspace(-1, 1, parameters.shape[1] + 1)
+    stationary = rows.mean(axis=1, keepdims=True) + np.outer(lasso[mixed] / ridge[mixed], imbalance)
+    parameters[mixed] -= np.median(np.hstack((rows, stationary)), axis=1, keepdims=True)

@@ -125,7 +125,10 @@ class TableReader:
         style = styles.pop() if len(styles) == 1 else Style(may_group_by_points=doubt)
         place = _placer([(source, chunk.positions) for source, chunk in parts])
         context = Context(self._options, style, hand_typed, notes, place)
-        return {name: joined(pieces[name]) for name in names}, context
+        # Each column's pieces are let go as it is joined, so that the table is not held twice.
+        parts = again = []
+        del chunk
+        return {name: joined(pieces.pop(name)).rechunk() for name in names}, context
 
     def _chunks(
         self, names: Sequence[str], as_text: Collection[str], notes: Notes, whole: bool
