@@ -12,8 +12,6 @@ from oddsmith.cli.reading import Data, reads_files
 from oddsmith.errors import OddsmithError
 
 if TYPE_CHECKING:
-    # Polars' allocator would hold on to a freed copy of the table for a second: half the peak.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     from oddsmith.fitting.results import Fit
 
 Format = Literal["text", "json", "csv", "markdown", "latex", "html"]
@@ -92,6 +90,8 @@ def fit(
     """Fit a model, and print its odds ratios."""
     if output is not None and not output.parent.is_dir():
         raise OddsmithError(f"There is no folder {str(output.parent)!r} to save the model in.")
+    # Polars' allocator would hold on to a freed copy of the table for a second.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     if report is not None:
         from oddsmith.report.naming import check_name
 

@@ -12,6 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.estimators.findings import warn
 from oddsmith.solve import Penalty, Problem
 
+_BOOLEAN = (bool, np.bool_)
 _INTEGER = (int, np.integer)
 _REAL = (float, int, np.floating, np.integer)
 _SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
@@ -41,7 +42,7 @@ def is_unset(value: Any) -> bool:
     return value is None or _among(value, "warn")
 
 
-_FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
+_FLAG: Rule = (lambda value: isinstance(value, _BOOLEAN), "True or False")
 _RULES: dict[str, Rule] = {
     "C": (_is_positive, "a number above 0, or numpy.inf for no penalty"),
     "Cs": (

@@ -65,7 +65,7 @@ def _are_independent(problem: Problem, stride: int) -> bool:
 
 
 def find_constants(problem: Problem, terms: Terms) -> Array:
-    """Constant columns whose gradient's rounding error, against their penalty, would show in the fit.
+    """Constant columns whose penalty is too weak to outweigh their gradient's rounding error.
 
     The intercept does their work for nothing, so their optimum is zero.
     """

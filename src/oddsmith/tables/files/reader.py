@@ -71,7 +71,9 @@ class TableReader:
         raw, context = self._gather(names, [n for n in names if ways[n] == "categories"], notes)
         typed, types, problems = {}, {}, {}
         for name in names:
-            column, labels = raw.pop(name), self._first.value_labels.get(self.find(name), {})
+            # The pieces are let go as each column is joined, so the table is never held twice.
+            column = joined(raw.pop(name)).rechunk()
+            labels = self._first.value_labels.get(self.find(name), {})
             try:
                 typed[name], types[name] = type_column(column, ways[name], labels, context)
             except OddsmithError as error:
@@ -100,8 +102,8 @@ class TableReader:
 
     def _gather(
         self, names: list[str], as_text: Collection[str], notes: Notes
-    ) -> tuple[dict[str, pl.Series], Context]:
-        """Read the columns of every file, and join them."""
+    ) -> tuple[dict[str, list[pl.Series]], Context]:
+        """Read the columns of every file, each in pieces."""
         parts = list(self._chunks(names, as_text, notes, whole=True))
         for source, chunk in parts:
             for row, fault in chunk.faults.items():
@@ -125,10 +127,7 @@ class TableReader:
         style = styles.pop() if len(styles) == 1 else Style(may_group_by_points=doubt)
         place = _placer([(source, chunk.positions) for source, chunk in parts])
         context = Context(self._options, style, hand_typed, notes, place)
-        # Each column's pieces are let go as it is joined, so that the table is not held twice.
-        parts = again = []
-        del chunk
-        return {name: joined(pieces.pop(name)).rechunk() for name in names}, context
+        return pieces, context
 
     def _chunks(
         self, names: Sequence[str], as_text: Collection[str], notes: Notes, whole: bool
