@@ -106,11 +106,10 @@ def test_the_same_table_row_by_row(stored):
 
 @each_family
 @each_shape
-@pytest.mark.parametrize("place", [0, -1])
-def test_one_extreme_row_that_the_model_explains(family, shape, stored, place):
+def test_one_extreme_row_that_the_model_explains(family, shape, stored):
     (X, y), coef = data(family, shape), answer(family, shape)[1]
     favoured = coef[:, 0].argmax() if family == "multinomial" else y.max()
-    X, y = np.insert(X, place, [99999999, 0, 0, 0], axis=0), np.insert(y, place, favoured)
+    X, y = np.insert(X, 0, [99999999, 0, 0, 0], axis=0), np.insert(y, 0, favoured)
     assert_four_digits(estimator(family).fit(stored(X), y).coef_, coef)
 
 

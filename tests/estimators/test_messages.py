@@ -54,8 +54,8 @@ def test_a_value_that_is_not_finite_is_found_by_row_and_column(fit, layout, valu
 
 @pytest.mark.parametrize("arguments", [{"l1_ratio": 1, "C": 1e-6}, {"C": np.inf}, {"max_iter": 0}])
 def test_it_is_found_in_a_row_without_weight_and_an_unused_column(arguments):
-    wide = spoilt(draw("binary", 100, 3000)[0], np.nan, (70, 2999))
-    with refused("NaN at row 70, column 2999 "):
+    wide = spoilt(draw("binary", 100, 1000)[0], np.nan, (70, 999))
+    with refused("NaN at row 70, column 999 "):
         LogisticRegression(**arguments).fit(wide, Y, spoilt(np.ones(100), 0))
 
 

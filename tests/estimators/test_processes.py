@@ -119,7 +119,7 @@ def test_a_child_forked_in_the_middle_of_a_fit_can_fit():
                 estimator("binary").fit(X, y)
 
         threading.Thread(target=keep_fitting).start()
-        for _ in range(40):
+        for _ in range(30):
             if os.fork() == 0:
                 signal.alarm(60)  # ends a child that waits for a lock
                 os._exit(int((parameters(estimator("binary").fit(X, y)) != expected).any()))

@@ -127,6 +127,13 @@ def test_the_objective_is_within_the_promised_gap(family, shape, dtype, gap):
     assert -1e-13 < objective(model.intercept_, model.coef_) / least - 1 < gap
 
 
+def test_a_weak_ridge_converges_on_many_nearly_separated_classes():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2500, 180)) @ rng.normal(size=(180, 180)) * 2 / 180**0.5
+    y = np.argmax(X[:, :30] + rng.gumbel(size=(2500, 30)), axis=1)
+    assert kkt_violation("multinomial", LogisticRegression(C=1e4).fit(X, y), X, y) < 1e-6
+
+
 def test_an_even_number_of_lasso_coefficients_is_centred_on_its_median():
     X, y = draw("ordinal")
     model = LogisticRegression(l1_ratio=1).fit(X, y)
