@@ -141,5 +141,7 @@ def _row_weights(problem: Problem, parameters: Floats, pooled: bool, block: Bloc
     if len(weights) == 1:
         return weights
     total: Floats = weights.sum(axis=0, keepdims=True)
-    # A class that is certain on every row would otherwise get unbounded steps.
-    return total if pooled else weights + 1e-4 / len(weights) * total
+    if pooled:
+        return total
+    # Rows that are certain now may not be after a long step, so none is left without curvature.
+    return weights + np.asarray(1e-4 * total + 0.05 * total.mean(), np.float64) / len(weights)

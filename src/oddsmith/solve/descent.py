@@ -17,6 +17,7 @@ DEFAULT_GAP = 5e-9
 # No step can be told from rounding error below this.
 _LEAST_GAP = 1e-26
 _LONG_RUN = 100
+_STEPS_BETWEEN_RECOVERIES = 20
 _CHEAP_PASS = 1e6
 _FIRST_LOOK = 25  # iterations
 
@@ -126,7 +127,7 @@ class _Descent:
         self.here, self.progress = Penalised.of(point, terms), Progress(goal.gap)
         self._first_value, self._iterations_before = self.here.value, method.iterations
         self._last_step, self._next_look = point.parameters, _FIRST_LOOK
-        self._doubted = False
+        self._doubted, self._recovered_at = False, -_STEPS_BETWEEN_RECOVERIES
 
     @property
     def iterations(self) -> int:
@@ -237,7 +238,10 @@ class _Descent:
         progress.shaken |= shaken
         if end is not None:
             self.here, self._last_step = end, line.change
-            if shaken:
+            # A rough model meets many walls, and needs its history more than a renewal.
+            is_due = len(progress.gaps) >= self._recovered_at + _STEPS_BETWEEN_RECOVERIES
+            if shaken and (is_reliable or is_due):
+                self._recovered_at = len(progress.gaps)
                 method.recover(end.point)
             return True
         if self._use_float64():

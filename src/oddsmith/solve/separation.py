@@ -4,7 +4,7 @@ A fit whose predictors keep moving only hints at one. A linear program confirms 
 it seeks the direction of least L1 length that lowers no row's margin and raises some.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -82,8 +82,9 @@ def _find(problem: Problem, terms: Terms, parameters: Floats, step: Floats) -> l
         if not (more := search.record(direction if alone is None else alone)):
             return found
         found += more
-        if alone is None and search.holds(search.allowed(parameters)):
-            break  # it is complete, and further combinations would tell nothing new
+        if alone is None and search.holds(whole := search.allowed(parameters)):
+            # It is complete: count the rows left on the edge, but name no further columns.
+            return [*found, *(replace(rest, columns=()) for rest in search.record(whole))]
     # The fit's own path soon becomes such a direction, which needs no program.
     candidates = (search.allowed(step), search.allowed(parameters))
     proven = next((direction for direction in candidates if search.holds(direction)), None)
