@@ -1,7 +1,6 @@
 """`oddsmith fit`: from a file and a formula to a summary and a model file."""
 
 import io
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -90,8 +89,6 @@ def fit(
     """Fit a model, and print its odds ratios."""
     if output is not None and not output.parent.is_dir():
         raise OddsmithError(f"There is no folder {str(output.parent)!r} to save the model in.")
-    # Polars' allocator would hold on to a freed copy of the table for a second.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:0,muzzy_decay_ms:0")
     if report is not None:
         from oddsmith.report.naming import check_name
 
