@@ -71,8 +71,7 @@ class TableReader:
         raw, context = self._gather(names, [n for n in names if ways[n] == "categories"], notes)
         typed, types, problems = {}, {}, {}
         for name in names:
-            # The pieces are let go as each column is joined, so the table is never held twice.
-            column = joined(raw.pop(name)).rechunk()
+            column = joined(raw.pop(name))
             labels = self._first.value_labels.get(self.find(name), {})
             try:
                 typed[name], types[name] = type_column(column, ways[name], labels, context)
