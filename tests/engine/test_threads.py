@@ -1,5 +1,6 @@
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -38,9 +39,10 @@ def test_blas_gets_its_threads_back_when_the_last_fit_ends():
 
     first, second = single_threaded_blas(), single_threaded_blas()
     before = counts()
-    first.__enter__()
-    second.__enter__()
-    first.__exit__(None, None, None)
-    assert set(counts()) == {1}
-    second.__exit__(None, None, None)
-    assert counts() == before
+    with ThreadPoolExecutor(1) as other:
+        other.submit(first.__enter__).result()
+        second.__enter__()
+        other.submit(first.__exit__, None, None, None).result()
+        assert set(counts()) == {1}
+        second.__exit__(None, None, None)
+        assert counts() == before

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from operator import iadd
 from typing import Any, TypeVar
@@ -28,11 +28,20 @@ class _Shared:
         self.pool = ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="oddsmith")
         self.lock = threading.Lock()
         self.fits_running = 0
-        self.blas_limit: Any = None
+        self.blas_limit = ExitStack()
+        # threadpoolctl lets only the thread that set a limit lift it, so one thread does both.
+        self._keeper = ThreadPoolExecutor(1, thread_name_prefix="oddsmith-blas")
+
+    def on_keeper(self, action: Callable[[], object]) -> None:
+        try:
+            done = self._keeper.submit(action)
+        except RuntimeError:  # no new work while the interpreter shuts down
+            action()
+        else:
+            done.result()
 
     def after_fork(self) -> None:
-        if self.fits_running:
-            self.blas_limit.restore_original_limits()
+        self.blas_limit.close()
         _Shared.__init__(self)
 
 
@@ -93,15 +102,15 @@ def single_threaded_blas() -> Iterator[None]:
 
     The setting is the whole process's, so the last fit to finish restores it.
     """
-    shared = _shared
-    with shared.lock:
-        if not shared.fits_running:
-            shared.blas_limit = _blas().limit(limits=1)
-        shared.fits_running += 1
+    shared, blas, is_counted = _shared, _blas(), False
     try:
+        with shared.lock:
+            shared.fits_running, is_counted = shared.fits_running + 1, True
+            if shared.fits_running == 1:
+                shared.on_keeper(lambda: shared.blas_limit.enter_context(blas.limit(limits=1)))
         yield
     finally:
         with shared.lock:
-            shared.fits_running -= 1
+            shared.fits_running -= is_counted
             if not shared.fits_running:
-                shared.blas_limit.restore_original_limits()
+                shared.on_keeper(shared.blas_limit.close)
