@@ -51,6 +51,11 @@ class Design(ABC):
         """How many rows to keep in cache at a time, with so many linear predictors."""
 
     @property
+    def is_dense(self) -> bool:
+        """Whether there are no sparse or coded columns."""
+        return self.n_dense == self.n_columns
+
+    @property
     def n_slots(self) -> int:
         return self.n_columns
 

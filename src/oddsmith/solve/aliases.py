@@ -26,8 +26,8 @@ def find_aliases(problem: Problem, candidates: Array) -> Array:
         problem = problem.columns(candidates)
     design, centre, skip = problem.design, problem.centre, int(problem.lead == 0)
     # Columns that are independent on some rows are so on all.
-    is_dense = design.n_dense == design.n_columns
-    if _are_independent(problem, design.n_rows // (3 * design.n_columns + 500) if is_dense else 1):
+    stride = design.n_rows // (3 * design.n_columns + 500) if design.is_dense else 1
+    if _are_independent(problem, stride):
         return NONE
     if problem.totals.all() and problem.sample and _are_independent(problem.sample, 1):
         return NONE

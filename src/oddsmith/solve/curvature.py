@@ -76,10 +76,11 @@ class Full:
         problem, (size, width) = self._problem, self._problem.shape
         if problem.pass_cost < 2 * CALL_COST:  # a new model is quicker than the test
             return True
-        if terms.free()[problem.lead :].any():  # a few rows may be on their way to infinity
-            sparse = problem.design.n_dense < problem.design.n_columns
-            if sparse or problem.rarity or self.is_flat(terms, 1e-3):
-                return True
+        # Without a penalty, a few rows may be on their way to infinity.
+        if terms.free()[problem.lead :].any() and (
+            not problem.design.is_dense or problem.rarity or self.is_flat(terms, 1e-3)
+        ):
+            return True
         blocks = np.einsum("ikjk->ijk", self.matrix.reshape(size, width, size, width))
         total = blocks[: problem.lead, : problem.lead].sum() / width or problem.totals.sum() / 20
         shifts = blocks[: problem.lead, problem.lead :].sum(axis=0) / total
@@ -87,14 +88,12 @@ class Full:
         return any_dominated(problem, terms, total, shifts, spreads)
 
     def is_flat(self, terms: Terms, share: float) -> bool:
-        return self._least_pivot(terms) < share
-
-    def _least_pivot(self, terms: Terms) -> float:
         width, matrix = self._problem.shape[1], self.identified(terms)
         ridge = terms.ridge.repeat(width)
         if terms.kinks:  # an L1 term holds its coefficient, though it has no curvature
             ridge = ridge + (terms.kinks.lasso > 0).repeat(width) * (matrix.diagonal() + 1)
-        return Cholesky(matrix, ridge).least_pivot() if (matrix.diagonal() + ridge).all() else 0.0
+        is_empty = not (matrix.diagonal() + ridge).all()
+        return is_empty or Cholesky(matrix, ridge).least_pivot() < share
 
     def identified(self, terms: Terms) -> Floats:
         """The matrix, made stiff where a row of parameters could shift freely over the classes.

@@ -194,8 +194,7 @@ class _Descent:
             return False
         if self.progress.gaps[-1] * rate * 5 > self.goal.gap or problem.shape[1] > 1:
             return False
-        is_dense = problem.design.n_dense == problem.design.n_columns
-        return is_dense and not problem.rarity and not self.method.is_flat(1e-2)
+        return problem.design.is_dense and not problem.rarity and not self.method.is_flat(1e-2)
 
     def _is_polished(self, remaining: float) -> bool:
         gaps = self.progress.gaps

@@ -38,13 +38,9 @@ def _worth_a_whole_hessian(problem: Problem, terms: Terms) -> float:
     if terms.kinks:
         # With about as many columns as rows, which of them are zero changes too often for L-BFGS.
         is_square = problem.shape[1] == 1 and problem.design.n_rows < 3 * problem.size < 6000
-        return np.inf if is_square else 40 * overhead + (100 if _is_dense(problem) else 15)
+        return np.inf if is_square else 40 * overhead + (100 if problem.design.is_dense else 15)
     tall = problem.design.n_rows > 10 * problem.size and problem.shape[1] == 1
     return overhead + (25 if tall else 2 * _CHEAP)
-
-
-def _is_dense(problem: Problem) -> bool:
-    return problem.design.n_dense == problem.design.n_columns
 
 
 def _factor_cost(size: int) -> float:
@@ -76,7 +72,7 @@ def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
 
     rungs = [rung(np.inf)]
     # A sample would miss rare levels and words.
-    if rungs[0].cost > _CHEAP and _is_dense(problem):
+    if rungs[0].cost > _CHEAP and problem.design.is_dense:
         for rows_per_parameter in (1000, 80, 14):
             cheaper = rung(rows_per_parameter * size)
             if rungs[0].cost > _CHEAP and cheaper.cost < 0.7 * rungs[0].cost:
@@ -86,7 +82,7 @@ def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
 
 def _blocked_rungs(problem: Problem, terms: Terms) -> list[Rung]:
     """From one diagonal for all classes to a Gram matrix for each. The rates are typical ones."""
-    design, width, dense = problem.design, problem.shape[1], _is_dense(problem)
+    design, width, dense = problem.design, problem.shape[1], problem.design.is_dense
     rung = partial(_blocked_rung, problem)
     all_fit = design.n_columns <= min(2 * _HEAD, design.n_rows)
     head = design.n_columns if all_fit else min(_HEAD, design.n_columns)
@@ -103,7 +99,7 @@ def _blocked_rungs(problem: Problem, terms: Terms) -> list[Rung]:
 
 
 def _blocked_rung(problem: Problem, head: int, pooled: bool, rate: float) -> Rung:
-    design, width, dense = problem.design, problem.shape[1], _is_dense(problem)
+    design, width, dense = problem.design, problem.shape[1], problem.design.is_dense
     sets, rows, cost = 1 if pooled else width, np.inf, 0.0
     if head:
         rows = (3 if dense else 8) * head + 500

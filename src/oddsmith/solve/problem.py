@@ -170,7 +170,7 @@ class Problem:
         size = next((size for size in sizes if size < most), most)
         if self.pass_cost < _WORTH_SAMPLING or size < _LEAST_ROWS_PER_PARAMETER * self.size:
             return None
-        if design.n_dense < design.n_columns or self.independent:
+        if not design.is_dense or self.independent:
             return None
         rates = class_quotas(totals / totals.sum() * design.n_rows, size) / totals
         if rarity := self.rarity:

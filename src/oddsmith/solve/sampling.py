@@ -26,7 +26,7 @@ class Rarity(NamedTuple):
     @classmethod
     def of(cls, design: Design, centre: Floats) -> "Rarity | None":
         """None if the columns are so even that any sample will do."""
-        if design.n_dense < design.n_columns or not design.n_columns:
+        if not design.is_dense or not design.n_columns:
             return None
         squares = design.pilot(max(100, min(_PILOT_ROWS, _PILOT_VALUES // design.n_columns))) ** 2
         sums = squares.sum(axis=0)
@@ -47,7 +47,7 @@ class Rarity(NamedTuple):
 def look_independent(design: Design, centre: Floats, intercept: bool) -> bool:
     """Whether many dense columns are, in a sample, no more correlated than by chance."""
     columns, rows = design.n_dense, 3 * design.n_dense
-    if columns < _MANY_COLUMNS or columns < design.n_columns or design.n_rows < 2 * rows:
+    if columns < _MANY_COLUMNS or not design.is_dense or design.n_rows < 2 * rows:
         return False
     for size in (_MANY_COLUMNS // 2, columns):  # a corner of the matrix usually settles it
         sample = design.rows(

@@ -49,10 +49,10 @@ class Schedule:
         self.builds += 1
         self._confirmed, self._own_rate = False, self._rungs[self._level].rate
 
-    def advance(self, point: Point) -> bool:
-        """Count a step. Returns whether the model had gone stale, and has been renewed."""
+    def advance(self, point: Point) -> None:
+        """Count a step, and renew the model if it has gone stale."""
         if point.parameters is self._seen:
-            return False
+            return
         self._seen = point.parameters
         self._age += 1
         self._spent += 1
@@ -65,8 +65,7 @@ class Schedule:
         else:
             stale = self._drift > 0.4 and self._age >= 2 * rung.cost
         if self.model is None or stale or self._age > max(_MOST_STEPS_ON_ONE_MODEL, 3 * rung.cost):
-            return self._build(point, self._level)
-        return False
+            self._build(point, self._level)
 
     def reliable_steps(self, point: Point) -> int:
         """0 if the model may misjudge some direction badly; else 1 plus the steps taken with it."""
