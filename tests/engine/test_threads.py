@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.linalg  # noqa: F401  (loads the second BLAS before any test counts them)
 from threadpoolctl import threadpool_info
 
-from oddsmith.sources.threads import ordered_sum, single_threaded_blas, thread_count
+from oddsmith.threads import ordered_sum, single_threaded_blas, thread_count
 
 
 def test_parts_are_added_in_order_whichever_finishes_first():

@@ -11,7 +11,7 @@ from oddsmith.assessment.judged import Judged
 from oddsmith.assessment.wording import Printable
 from oddsmith.inference.layouts import Summary
 from oddsmith.model.state import ModelState
-from oddsmith.sources.threads import single_threaded_blas
+from oddsmith.threads import single_threaded_blas
 
 Native = Callable[[pl.DataFrame], Any]
 

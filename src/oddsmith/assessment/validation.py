@@ -18,7 +18,7 @@ from oddsmith.inference.layouts import Summary
 from oddsmith.inference.sample import Sample
 from oddsmith.progress import progress_bar
 from oddsmith.solve import Solution
-from oddsmith.sources.threads import single_threaded_blas
+from oddsmith.threads import single_threaded_blas
 
 
 class Refitted(NamedTuple):

@@ -16,7 +16,7 @@ from oddsmith.solve.firth import Jeffreys
 from oddsmith.solve.linear import Cholesky, centred_gradient, uncentred
 from oddsmith.solve.problem import Point
 from oddsmith.sources import Block
-from oddsmith.sources.threads import single_threaded_blas
+from oddsmith.threads import single_threaded_blas
 
 
 class Likelihood:

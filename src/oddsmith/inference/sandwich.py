@@ -8,8 +8,8 @@ from oddsmith.inference.influence import Units, binary_influences, influences
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.model.state import Errors
 from oddsmith.sources import Block
-from oddsmith.sources.threads import single_threaded_blas
 from oddsmith.tables.training import Training
+from oddsmith.threads import single_threaded_blas
 
 _POWERS = {"HC2": 0.5, "HC3": 1.0}
 

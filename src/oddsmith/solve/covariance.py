@@ -6,7 +6,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.solution import Solution
-from oddsmith.sources.threads import single_threaded_blas
+from oddsmith.threads import single_threaded_blas
 
 
 def estimable(problem: Problem, aliased: Array, reference: int = 0) -> Array:

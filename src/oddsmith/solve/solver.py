@@ -17,7 +17,7 @@ from oddsmith.solve.separation import SeparationTest
 from oddsmith.solve.solution import Solution, fix_flat_directions
 from oddsmith.solve.start import first_point, start_from_sample
 from oddsmith.solve.working_set import WorkingSet, lead_in, suits_working_set
-from oddsmith.sources.threads import single_threaded_blas
+from oddsmith.threads import single_threaded_blas
 
 _FLOAT32_GAP = 3e-7
 _SMALL_PASS = 5 * CALL_COST

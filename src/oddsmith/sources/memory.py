@@ -10,7 +10,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
 from oddsmith.lazy import lazy
 from oddsmith.sources.base import Block, Sums
-from oddsmith.sources.threads import ordered_sum
+from oddsmith.threads import ordered_sum
 
 # In the units of `Design.pass_cost`.
 _WORTH_A_THREAD = 300_000

@@ -9,8 +9,6 @@ from functools import cache
 from operator import iadd
 from typing import Any, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
 Item = TypeVar("Item")
 
 
@@ -50,7 +48,9 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.after_fork)
 
 
-def ordered_sum(function: Callable[[Item], Any], items: Sequence[Item]) -> Any:
+def ordered_sum(
+    function: Callable[[Item], Any], items: Sequence[Item], most_threads: int | None = None
+) -> Any:
     """Sum `function`'s tuples in the order of `items`, whichever thread gets to each.
 
     The calling thread works too, so Ctrl-C is noticed after the item in hand.
@@ -79,9 +79,9 @@ def ordered_sum(function: Callable[[Item], Any], items: Sequence[Item]) -> Any:
             with lock:
                 waiting.clear()
 
-    helpers = []
+    helpers, count = [], min(thread_count(), len(items), most_threads or len(items))
     with suppress(RuntimeError):  # no new threads while the interpreter shuts down
-        helpers = [_shared.pool.submit(work) for _ in range(min(thread_count(), len(items)) - 1)]
+        helpers = [_shared.pool.submit(work) for _ in range(count - 1)]
     work()
     for helper in helpers:
         if not helper.cancel():
@@ -92,6 +92,7 @@ def ordered_sum(function: Callable[[Item], Any], items: Sequence[Item]) -> Any:
 @cache
 def _blas() -> Any:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded before it can be limited)
+    from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
