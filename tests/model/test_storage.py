@@ -76,7 +76,7 @@ def test_a_version_1_file_gives_the_values_of_r():
         (lambda text: text[:900], "damaged"),
         (lambda text: "", "not an oddsmith model"),
         (lambda text: "low,age\n0,19\n", "not an oddsmith model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2, from a newer"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3, from a newer"),
         (lambda text: text.replace('"model": {', '"model": ' + "[" * 100_000), "damaged"),
         (
             lambda text: text.replace(

@@ -84,6 +84,17 @@ def fit(
         str | None, _model(metavar="KIND", help="The errors: model, HC0, HC1, HC2 or HC3.")
     ] = None,
     missing: Annotated[str, _model(metavar="POLICY", help="drop, impute or error.")] = "drop",
+    min_level_count: Annotated[
+        int | None, _model(metavar="N", help="Pool the levels that have fewer observations.")
+    ] = None,
+    costs: Annotated[
+        str | None,
+        _model(metavar="FP,FN", help="What a false positive and a false negative cost, as in 1,5."),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        _model(metavar="P", help="Predict the event from here. Default: by --costs, else 0.5."),
+    ] = None,
     **reading: Any,
 ) -> None:
     """Fit a model, and print its odds ratios."""
@@ -112,6 +123,9 @@ def fit(
         cluster=cluster,
         covariance=covariance,
         missing=missing,
+        min_level_count=min_level_count,
+        costs=None if costs is None else _costs(costs),
+        threshold=threshold,
         **reading,
     )
     if output is not None:
@@ -127,6 +141,17 @@ def _pair(text: str) -> tuple[str, str]:
     if not equals:
         raise OddsmithError(f"--reference takes COLUMN=LEVEL, such as race=white, not {text!r}.")
     return column.strip(), level
+
+
+def _costs(text: str) -> tuple[float, float]:
+    try:
+        false_positive, false_negative = map(float, text.split(","))
+    except ValueError:
+        raise OddsmithError(
+            "--costs takes the cost of a false positive and that of a false negative, such as 1,5, "
+            f"not {text!r}."
+        ) from None
+    return false_positive, false_negative
 
 
 def _step(text: str) -> tuple[str, float]:
@@ -167,7 +192,7 @@ def _show(
         write_batches([tables.popitem()[1]], None)
         return
     facts = ["formula", "method", "C", "event", "n_rows", "log_likelihood", "aic", "bic"]
-    facts += ["deviance", "null_deviance", "mcfadden_r2", "notes"]
+    facts += ["deviance", "null_deviance", "mcfadden_r2", "threshold", "notes"]
     whole = {name: getattr(result, name) for name in facts}
     whole["interval"] = None if state.penalty else "profile" if state.profile else "wald"
     whole["errors"] = None if state.penalty else state.errors.words or "model"

@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.results import Fit
-from oddsmith.fitting.settings import Settings, one_of
+from oddsmith.fitting.settings import Decision, Settings, checked_level_count, one_of
 from oddsmith.tables.files import ReadOptions, open_table
 from oddsmith.tables.missing import Policy
 from oddsmith.tables.syntax import parse
@@ -29,6 +29,9 @@ def fit(
     cluster: str | None = None,
     covariance: str | None = None,
     missing: str = "drop",
+    min_level_count: int | None = None,
+    costs: Sequence[float] | None = None,
+    threshold: float | None = None,
     **reading: Any,
 ) -> Fit:
     """Fit a binary, multinomial or ordinal logistic regression to a table.
@@ -68,6 +71,14 @@ def fit(
         `sampling_weights`. "HC3" is the safest for few rows or few clusters.
     missing : {"drop", "impute", "error"}
         "impute" gives a number its median and an indicator, and a category one more level.
+    min_level_count : int, optional
+        A category's levels with fewer observations are pooled into one, ``(other)``, which also
+        takes the levels that training never saw.
+    costs : (float, float), optional
+        The cost of a false positive and that of a false negative. They set the threshold at which
+        a binary model predicts the event, and leave its coefficients alone.
+    threshold : float, optional
+        That threshold, outright. Default: from `costs`, else 0.5.
     **reading
         What a file leaves open: `sheet`, `separator`, `decimal`, `encoding`, `header_line`,
         `missing_values`, `exact_levels`, `date_order`, `categories` and `numbers`.
@@ -85,7 +96,8 @@ def fit(
     _check_kinds(formula, reference, order, columns | {"trials": trials, "cluster": cluster})
     parse(formula)  # a slip in the formula should not wait for a large file
     is_dependent = cluster is not None or sampling_weights is not None
-    settings = Settings.of(method, C, l1_ratio, cv, covariance, is_dependent)
+    decision = Decision.of(costs, threshold)
+    settings = Settings.of(method, C, l1_ratio, cv, covariance, is_dependent, decision)
     options = ReadOptions.of(reading, list(fit.__annotations__))
     roles = Roles(
         event=event,
@@ -97,6 +109,7 @@ def fit(
         cluster=cluster,
         missing=one_of("missing", missing, get_args(Policy)),
         exact_levels=options.exact_levels,
+        min_level_count=checked_level_count(min_level_count),
     )
     reader = open_table(data, options)
     training = prepare(formula, reader, roles)

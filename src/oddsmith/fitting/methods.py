@@ -11,6 +11,7 @@ from oddsmith import solve
 from oddsmith.arrays import Floats
 from oddsmith.design import table_design
 from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.fitting.population import summarise
 from oddsmith.fitting.separation import Diagnosis, diagnose
 from oddsmith.fitting.settings import Settings
 from oddsmith.fitting.tuning import choose_C
@@ -41,7 +42,9 @@ def estimate(formula: str, training: Training, settings: Settings) -> Sample:
     _check_model(training, settings)
     sample = _estimate(_Job(formula, training, settings))
     settle_uncertainty(sample)
-    return sample
+    if (decision := settings.decision) is not None:
+        sample.amend(threshold=decision.threshold, costs=decision.costs)
+    return sample.amend(population=summarise(training, sample.setup))
 
 
 def _estimate(job: "_Job") -> Sample:
@@ -90,6 +93,12 @@ def _check_model(training: Training, settings: Settings) -> None:
         raise OddsmithError("An ordinal model needs its cut points. Take out the '- 1' or '0 +'.")
     if family == "ordinal" and settings.method == "firth":
         raise OddsmithError('Firth\'s method is not for ordinal outcomes. Use method="ridge".')
+    if family != "binary" and settings.decision is not None:
+        outcome = training.response.outcome
+        raise OddsmithError(
+            f"`costs` and `threshold` are for two classes, and {outcome.label!r} has "
+            f"{len(outcome.levels)}. Leave them out, or model one against the rest with `event`."
+        )
     if family == "multinomial" and encoding.offsets:
         raise OddsmithError(
             "A multinomial model takes no offset(), since one number cannot shift each class's "

@@ -56,6 +56,11 @@ class Model(AssessedModel):
         return self.state.threshold
 
     @property
+    def costs(self) -> tuple[float, float] | None:
+        """The cost of a false positive and that of a false negative, if they were given."""
+        return self.state.costs
+
+    @property
     def n_rows(self) -> int:
         """The number of table rows that were used."""
         return self.state.statistics.n_rows

@@ -1,10 +1,10 @@
 """The arguments that choose a method, checked before any data is read."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
-from numbers import Integral
-from typing import Literal, TypeVar, get_args
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar, get_args
 
 from oddsmith.errors import OddsmithError
 from oddsmith.model.state import Covariance, Method
@@ -25,6 +25,47 @@ def one_of(name: str, given: str, options: Sequence[Option]) -> Option:
 
 
 @dataclass(frozen=True)
+class Decision:
+    """`costs` are those of a false positive and of a false negative."""
+
+    threshold: float
+    costs: tuple[float, float] | None
+
+    @classmethod
+    def of(cls, costs: Any, threshold: Any) -> "Decision | None":
+        """Without a `threshold`, the event is predicted where that has the lesser expected cost."""
+        if threshold is not None and not (_is_positive(threshold) and threshold < 1):
+            raise OddsmithError(
+                f"`threshold` is a probability between 0 and 1, such as 0.2, not {threshold!r}."
+            )
+        if costs is None:
+            return None if threshold is None else cls(float(threshold), None)
+        is_listed = hasattr(costs, "__len__") and not isinstance(costs, Mapping | Set | bytes)
+        if not (is_listed and len(costs) == 2 and all(map(_is_positive, costs))):
+            raise OddsmithError(
+                "`costs` is two positive numbers, the cost of a false positive and that of a false "
+                f"negative, as in (1, 5) or --costs 1,5; not {costs!r}."
+            )
+        false_positive, false_negative = map(float, costs)
+        if threshold is None:
+            threshold = false_positive / (false_positive + false_negative)
+        return cls(float(threshold), (false_positive, false_negative))
+
+
+def _is_positive(number: Any) -> bool:
+    return isinstance(number, Real) and 0 < float(number) < math.inf
+
+
+def checked_level_count(given: Any) -> int | None:
+    if given is not None and (isinstance(given, bool) or not _is_positive(given) or given % 1):
+        raise OddsmithError(
+            "`min_level_count` is the fewest observations that a level needs to stand alone: a "
+            f"positive whole number, such as 20, not {given!r}."
+        )
+    return None if given is None else int(given)
+
+
+@dataclass(frozen=True)
 class Settings:
     """`C` is None where cross-validation is to choose it."""
 
@@ -33,6 +74,7 @@ class Settings:
     l1_ratio: float
     folds: int
     covariance: Covariance
+    decision: Decision | None = None
 
     @classmethod
     def of(
@@ -43,6 +85,7 @@ class Settings:
         cv: int | None,
         covariance: str | None,
         is_dependent: bool,
+        decision: Decision | None,
     ) -> "Settings":
         """Under "auto", a `C` or an `l1_ratio` asks for the penalty that it belongs to.
 
@@ -72,6 +115,7 @@ class Settings:
             l1_ratio=usual if l1_ratio is None else float(l1_ratio),
             folds=FOLDS if cv is None else int(cv),
             covariance=_covariance(covariance, is_dependent),
+            decision=decision,
         )
 
 

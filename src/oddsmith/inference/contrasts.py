@@ -13,7 +13,7 @@ from oddsmith.inference.wald import wald_columns
 from oddsmith.model.intervals import dense_design
 from oddsmith.model.state import ModelState, Profile
 from oddsmith.tables.binding import find_level
-from oddsmith.tables.expressions import MISSING, Labels, Name, level_name, names_in
+from oddsmith.tables.expressions import MISSING, Labels, level_name, names_in
 from oddsmith.tables.files import TableReader, open_table
 from oddsmith.tables.rows import values_of
 from oddsmith.tables.terms import Categorical, Encoding, Matrix, Term
@@ -92,21 +92,14 @@ def find_input(encoding: Encoding, given: str) -> str:
     return given if given in names else close[0]
 
 
-def _categories(encoding: Encoding) -> dict[str, Categorical]:
-    return {
-        factor.expression.name: factor
-        for factor in encoding.factors
-        if isinstance(factor, Categorical) and isinstance(factor.expression, Name)
-    }
-
-
 def _as_given(factor: Categorical, level: Any) -> Any:
-    return factor.level_name(level) if factor.dates and level is not None else level
+    is_named = level is not None and (factor.dates or factor.is_pooled(level))
+    return factor.level_name(level) if is_named else level
 
 
 def _completed(encoding: Encoding, first: Setting, second: Setting, shared: Setting) -> Setting:
     """A category that only the first setting names is compared with its reference level."""
-    categories = _categories(encoding)
+    categories = encoding.categories
     for name in first.keys() & categories.keys() - second.keys():
         factor = categories[name]
         second = second | {name: [_as_given(factor, factor.levels[factor.reference])]}
@@ -131,7 +124,7 @@ def _modifiers(encoding: Encoding, touched: list[int], given: set[str]) -> Setti
     names = [name for t in touched for name in _reads(encoding, encoding.terms[t])]
     for offset in encoding.offsets:
         names += (own := names_in(offset.expression)) * (not given.isdisjoint(own))
-    categories, open_ = _categories(encoding), [n for n in dict.fromkeys(names) if n not in given]
+    categories, open_ = encoding.categories, [n for n in dict.fromkeys(names) if n not in given]
     if numbers := [name for name in open_ if name not in categories]:
         ranges = {column.name: column.range for column in encoding.inputs}
         example = f"[{span[0]:.6g}, {span[1]:.6g}]" if (span := ranges[numbers[0]]) else "..."
@@ -159,13 +152,14 @@ def _grid(*settings: Setting) -> list[tuple[Setting, ...]]:
 def _read(encoding: Encoding, name: str, given: list[Any]) -> Any:
     """A column's values, read as `predict` would read them."""
     kind = next(column.type for column in encoding.inputs if column.name == name)
-    if factor := _categories(encoding).get(name):
-        known = [factor.level_name(level) for level in factor.levels]
+    if factor := encoding.categories.get(name):
+        known = [*map(factor.level_name, factor.levels), *map(factor.spelling, factor.pooled)]
+        values = [*factor.levels, *factor.pooled]
         if not factor.dates:
-            given = [
-                None if x is None else factor.levels[find_level(x, known, repr(name))]
-                for x in given
-            ]
+            given = [None if x is None else values[find_level(x, known, repr(name))] for x in given]
+        elif factor.pooled:
+            pool, member = known[factor.unseen_code], factor.spelling(factor.pooled[0])
+            given = [member if x == pool else x for x in given]
     levels = {name: list(encoding.known_labels[name])} if kind.kind == "text" else {}
     reader = open_table([{name: x} for x in given])
     assert isinstance(reader, TableReader)

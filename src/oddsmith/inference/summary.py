@@ -59,7 +59,17 @@ def facts(state: ModelState) -> list[tuple[str, str]]:
         *_outcome(state),
         *_method(state),
         *errors,
+        *_decision(state),
     ]
+
+
+def _decision(state: ModelState) -> list[tuple[str, str]]:
+    text = f"the event, at a probability of {state.threshold:.3g} or more"
+    if state.costs is not None:
+        text += "; a false positive costs {:,.10g} and a false negative {:,.10g}".format(
+            *state.costs
+        )
+    return [("Predicts", text)] if state.costs or state.threshold != 0.5 else []
 
 
 def _outcome(state: ModelState) -> list[tuple[str, str]]:

@@ -137,11 +137,30 @@ class Statistics(msgspec.Struct, frozen=True):
         return price * self.n_parameters - 2 * self.log_likelihood
 
 
+class Histogram(msgspec.Struct, frozen=True, eq=False, omit_defaults=True):
+    """A raw column's training observations by bin. The last two bins are unseen and missing.
+
+    A quantity's other bins lie around its `edges`, and a category's are its levels.
+    """
+
+    counts: np.ndarray
+    edges: np.ndarray | None = None
+
+
+class Population(msgspec.Struct, frozen=True, eq=False):
+    """The training data in outline: the mean of each design column and offset, and histograms."""
+
+    means: np.ndarray
+    offset_means: np.ndarray
+    histograms: dict[str, Histogram]
+
+
 class ModelState(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """`reason` says why `method="auto"` left maximum likelihood. `warnings` head the summary.
 
     `weights` names the column of frequencies. `tallies` counts observations by level and class,
-    under each categorical term's label; a survey's unweighted totals are under "".
+    under each categorical term's label; a survey's unweighted totals are under "". `costs` are
+    those of a false positive and a false negative. A file of format 1 has no `population`.
     """
 
     formula: str
@@ -151,6 +170,7 @@ class ModelState(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     notes: tuple[str, ...] = ()
     outcome: Outcome
     threshold: float = 0.5
+    costs: tuple[float, float] | None = None
     statistics: Statistics
     encoding: Encoding
     penalty: Penalisation | None = None
@@ -159,6 +179,20 @@ class ModelState(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     errors: Errors = Errors()
     profile: Profile | None = None
     tallies: dict[str, np.ndarray] = {}
+    population: Population | None = None
+
+    def need_population(self, wanted: str) -> Population:
+        if self.population is None:
+            raise OddsmithError(
+                f"The model was saved in format 1, which holds no summary of the training data, so "
+                f"it cannot give {wanted}. Fit it again, and save it."
+            )
+        return self.population
+
+    @property
+    def amounts(self) -> list[str]:
+        """The training table's columns that said how much a row counts."""
+        return list(filter(None, [self.weights, self.errors.survey, self.outcome.trials]))
 
     def need_errors(self, wanted: str) -> None:
         """Refuse what a penalised model cannot give honestly."""

@@ -10,13 +10,15 @@ import msgspec
 import numpy as np
 
 from oddsmith.errors import OddsmithError
-from oddsmith.model.state import ModelState
+from oddsmith.model.drift import level_bins
+from oddsmith.model.state import ModelState, Population
 from oddsmith.tables.expressions import OPERATIONS, TESTS, Apply, Expression, Name, Number, names_in
 from oddsmith.tables.files import atomic_write
 from oddsmith.tables.terms import Basis, Categorical, Encoding, Factor, Matrix
 
 FORMAT = "oddsmith-model"
-VERSION = 1
+VERSION = 2
+_OLDEST = 1  # lacks only `costs`, `population` and pooled levels, whose defaults say so
 
 _MAX_DEPTH = 200  # above what the formula's limit on nesting allows
 _BINARY = {"*", "/", "**", "fill", *TESTS} - {"not"}
@@ -51,7 +53,7 @@ def read_model(path: str | os.PathLike[str]) -> ModelState:
         raise foreign
     try:
         header = msgspec.json.decode(text, type=_Header)
-        if header.format == FORMAT and header.version == VERSION:
+        if header.format == FORMAT and _OLDEST <= header.version <= VERSION:
             state = msgspec.json.decode(text, type=_File, dec_hook=_array).model
             if fault := next(_faults(state), None):
                 raise ValueError(fault)
@@ -60,11 +62,11 @@ def read_model(path: str | os.PathLike[str]) -> ModelState:
         raise OddsmithError(
             f"The model {name} is damaged: {error}. Restore it from a copy, or fit it again."
         ) from None
-    if header.format != FORMAT or header.version < VERSION:
+    if header.format != FORMAT or header.version < _OLDEST:
         raise foreign
     raise OddsmithError(
         f"The model {name} has format version {header.version}, from a newer oddsmith; this one "
-        f"reads version {VERSION}. Upgrade with `pip install --upgrade oddsmith`."
+        f"reads up to version {VERSION}. Upgrade with `pip install --upgrade oddsmith`."
     )
 
 
@@ -112,6 +114,29 @@ def _faults(state: ModelState) -> Iterator[str]:
         if (estimates.variances < 0).any():
             yield "a variance is negative"
     yield from _inference_faults(state)
+    if state.costs is not None and (k != 2 or min(state.costs) <= 0):
+        yield "the costs are not positive, or do not suit the outcome"
+    if state.population is not None:
+        yield from _population_faults(state.population, encoding)
+
+
+def _population_faults(population: Population, encoding: Encoding) -> Iterator[str]:
+    means = population.means, population.offset_means
+    expected = [(encoding.n_columns,), (len(encoding.offsets),)]
+    if [each.shape for each in means] != expected or np.isnan(np.hstack(means)).any():
+        yield "the training means do not match the terms"
+    if list(population.histograms) != [column.name for column in encoding.inputs]:
+        yield "the histograms do not match the columns"
+    for name, histogram in population.histograms.items():
+        counts, edges, bins = histogram.counts, histogram.edges, level_bins(encoding, name)
+        if bins is not None and edges is None:
+            n_bins = len(set(bins.values()))
+        elif bins is None and edges is not None and edges.ndim == 1:
+            n_bins = len(edges) + 1 if (np.diff(edges, prepend=-np.inf) > 0).all() else -3
+        else:
+            n_bins = -3
+        if counts.shape != (n_bins + 2,) or not (counts.min() >= 0 and counts.sum() > 0):
+            yield f"the histogram of {name!r} is malformed"
 
 
 def _inference_faults(state: ModelState) -> Iterator[str]:
@@ -171,11 +196,13 @@ def _is_sound(factor: Factor, is_text: Mapping[str, bool]) -> bool:
         return False
     is_number = _is_number(factor.expression, is_text, 0)
     if isinstance(factor, Categorical):
+        if set(factor.levels).intersection(factor.pooled) != set(factor.pooled[:1]):
+            return False
         is_label = isinstance(factor.expression, Name) and not is_number
         typed = all(
             isinstance(level, str) == is_label for level in factor.codes if level is not None
         )
-        distinct = 0 <= factor.reference < len(factor.levels) == len(factor.codes)
+        distinct = 0 <= factor.reference < len(factor.levels) == len(set(factor.levels))
         return (is_label or is_number) and typed and distinct and not (is_label and factor.dates)
     if isinstance(factor, Basis):
         pieces = factor.pieces

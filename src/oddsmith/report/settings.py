@@ -11,7 +11,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.binding import find_level
-from oddsmith.tables.expressions import MISSING, Labels, Name, Values, as_labels, level_name
+from oddsmith.tables.expressions import MISSING, Labels, Values, as_labels, level_name
 from oddsmith.tables.rows import Rows
 from oddsmith.tables.terms import EPOCH, Categorical, Encoding, Input, date_name
 from oddsmith.tables.wording import suggestion
@@ -71,6 +71,9 @@ class Column:
         if self.seen is None:
             return np.zeros(len(self.levels))
         labels = as_labels(self.seen.columns[self.name])
+        if self.factor is not None:
+            sizes = np.bincount(self.factor.recode(labels), self.seen.weight, len(self.levels))
+            return sizes.astype(np.float64)
         sums = np.bincount(labels.codes + 1, self.seen.weight, len(labels.levels) + 1)
         found = dict(zip([None, *labels.levels], sums, strict=True))
         return np.array([found.get(level, 0.0) for level in self.levels])
@@ -109,11 +112,7 @@ class Settings:
         if seen is not None and seen.n > _ENOUGH_ROWS:
             chosen = np.random.default_rng(0).choice(seen.n, _ENOUGH_ROWS, replace=False)
             seen = seen.select(np.sort(chosen))
-        factors = {
-            factor.expression.name: factor
-            for factor in encoding.factors
-            if isinstance(factor, Categorical) and isinstance(factor.expression, Name)
-        }
+        factors = encoding.categories
         return {
             each.name: Column(each, factors.get(each.name), self._levels(each, factors), seen)
             for each in encoding.inputs

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -43,11 +43,18 @@ MAX_SPLINE_DF = 100
 MAX_DEGREE = 10
 
 
+class Pooling(NamedTuple):
+    """Levels with under `least` observations become one. A row holds `observations`, or one."""
+
+    least: int
+    observations: Floats | None
+
+
 def learn_encoding(
-    expansion: Expansion, binder: Binder, reference: Mapping[str, Any]
+    expansion: Expansion, binder: Binder, reference: Mapping[str, Any], pooling: Pooling | None
 ) -> tuple[Encoding, list[str]]:
     """The encoding of a formula's terms, and notes on it. `reference` is keyed by factor label."""
-    learner = _Learner(binder, reference)
+    learner = _Learner(binder, reference, pooling)
     used = sorted({variable for term in expansion.terms for variable in term})
     position = {variable: i for i, variable in enumerate(used)}
     factors = [learner.factor(expansion.variables[variable]) for variable in used]
@@ -81,6 +88,15 @@ def used_levels(labels: Labels) -> tuple[list[Any], bool]:
     return [labels.levels[code] for code in np.flatnonzero(seen[:-1])], bool(seen[-1])
 
 
+def _common_and_rare(labels: Labels, pooling: Pooling) -> tuple[list[Any], list[Any]]:
+    sizes = np.bincount(labels.codes + 1, pooling.observations, len(labels.levels) + 1)[1:]
+    common = sizes.round(6) >= pooling.least  # sums of weights carry rounding error
+    return (
+        [labels.levels[code] for code in np.flatnonzero(common)],
+        [labels.levels[code] for code in np.flatnonzero(~common & (sizes > 0))],
+    )
+
+
 def mark_empty_cells(encoding: Encoding, values: list[Any]) -> Encoding:
     """Record the combinations of levels that no row has, for which nothing can be predicted."""
     terms = []
@@ -107,6 +123,7 @@ def _check_size(encoding: Encoding) -> None:
 class _Learner:
     binder: Binder
     reference: Mapping[str, Any]
+    pooling: Pooling | None
     notes: list[str] = field(default_factory=list)
 
     def factor(self, node: Expression) -> Factor:
@@ -141,24 +158,42 @@ class _Learner:
             values = evaluate(expression, self.binder.rows.columns)
         else:
             values = self.binder.finite(expression, label)
-        levels, has_missing = used_levels(as_labels(values))
+        labels = as_labels(values)
+        levels, has_missing = used_levels(labels)
+        pooled: list[Any] = []
         if bound.kind == "boolean":
             levels = [bool(level) for level in levels]
+        elif self.pooling is not None:
+            levels, pooled = _common_and_rare(labels, self.pooling)
         factor = Categorical(
             label,
             expression,
-            levels=(*levels, *[None] * has_missing),
+            levels=(*levels, *pooled[:1], *[None] * has_missing),
             reference=0,
             imputed=isinstance(expression, Name) and expression.name in self.binder.imputable,
             dates=bound.kind == "time",
+            pooled=tuple(pooled),
         )
+        rare = list(map(factor.spelling, pooled))
+        if self.pooling is not None and rare:
+            self.notes.append(
+                f"Pooled into {factor.names[factor.unseen_code]}, which also takes unseen levels: "
+                f"{count(len(rare), 'level')} with under {self.pooling.least:,} observations "
+                f"({quoted(rare)})."
+            )
         if len(factor.levels) == 1:
             only = factor.level_name(factor.levels[0])
             self.notes.append(f"{label!r} is {only!r} in every row used, so it has no effect.")
         if label not in self.reference:
             return factor
         names = [factor.level_name(level) for level in factor.levels]
-        chosen = find_level(self.reference[label], names, f"Among the rows used, {label!r}")
+        chosen = find_level(self.reference[label], names + rare, f"Among the rows used, {label!r}")
+        if chosen >= len(names):
+            raise OddsmithError(
+                f"The reference level {rare[chosen - len(names)]!r} of {label!r} is so rare that "
+                f"it is pooled into {names[factor.unseen_code]!r}. Choose another, or lower "
+                "`min_level_count`."
+            )
         return msgspec.structs.replace(factor, reference=chosen)
 
     def basis(self, node: Apply, label: str) -> Basis:

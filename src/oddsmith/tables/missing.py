@@ -22,8 +22,8 @@ def drop_incomplete(
     imputable: Collection[str],
     policy: Policy,
     classes: str | None,
-) -> tuple[Rows, list[str]]:
-    """Drop the rows that lack one of the `incomplete` columns, and say so.
+) -> tuple[list[Rows], list[str]]:
+    """The rows that are kept, then any that lack one of the `incomplete` columns; and a note.
 
     `imputable` are the predictors, which `policy` may save. `classes` is the outcome's column.
     """
@@ -33,7 +33,7 @@ def drop_incomplete(
     if policy == "impute":
         masks = {name: mask for name, mask in masks.items() if name not in imputable}
     if not masks:
-        return rows, []
+        return [rows], []
     keep = ~np.logical_or.reduce(list(masks.values()))
     if optional := {name: mask for name, mask in masks.items() if name in imputable}:
         needed = [mask for name, mask in masks.items() if name not in imputable]
@@ -49,7 +49,7 @@ def drop_incomplete(
         f"Dropped {rows.n - keep.sum():,} of {count(rows.n, 'row')} for missing values: "
         f"{_by_column(masks, most=len(masks))}."
     )
-    return rows.select(np.flatnonzero(keep)), [note]
+    return [rows.select(np.flatnonzero(mask)) for mask in (keep, ~keep)], [note]
 
 
 def _check_column(rows: Rows, name: str, mask: Mask, policy: Policy) -> None:

@@ -79,7 +79,11 @@ class Basis(msgspec.Struct, frozen=True, tag="basis"):
 
 
 class Categorical(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, tag="categorical"):
-    """The levels of an expression. If `imputed`, a missing value is the level None."""
+    """The levels of an expression. If `imputed`, a missing value is the level None.
+
+    The `pooled` values make one level, which also takes every unseen one. The first of them stands
+    for it in `levels`, so that each level is still a value that a row can have.
+    """
 
     label: str
     expression: Expression
@@ -87,10 +91,21 @@ class Categorical(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, ta
     reference: int
     imputed: bool = False
     dates: bool = False
+    pooled: tuple[Level, ...] = ()
 
     @cached_property
     def codes(self) -> dict[Level | None, int]:
-        return {level: code for code, level in enumerate(self.levels)}
+        """The position in `levels` of each value that training saw."""
+        own = {level: code for code, level in enumerate(self.levels)}
+        return own | dict.fromkeys(self.pooled, self.unseen_code)
+
+    @cached_property
+    def unseen_code(self) -> int:
+        """The pooled level's position, or UNSEEN if there is none."""
+        return self.levels.index(self.pooled[0]) if self.pooled else UNSEEN
+
+    def is_pooled(self, level: Level | None) -> bool:
+        return self.codes.get(level) == self.unseen_code
 
     @cached_property
     def names(self) -> list[str]:
@@ -99,16 +114,24 @@ class Categorical(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, ta
     def level_name(self, level: Level | None) -> str:
         if level is None:
             return "(missing)" if "missing" in self.codes else "missing"
-        return date_name(float(level)) if self.dates else level_name(level)
+        if self.pooled and self.is_pooled(level):
+            name = "(other)"
+            while name in self.codes:
+                name = f"({name})"
+            return name
+        return self.spelling(level)
+
+    def spelling(self, value: Level) -> str:
+        return date_name(float(value)) if self.dates else level_name(value)
 
     def values(self, columns: Columns) -> Integers:
         """Each row's position in `levels`, or MISSING or UNSEEN."""
         return self.recode(as_labels(evaluate(self.expression, columns)))
 
     def recode(self, labels: Labels) -> Integers:
-        known = self.codes
-        table = [known.get(level, UNSEEN) for level in labels.levels]
-        table.append(known.get(None, UNSEEN) if self.imputed else MISSING)
+        known, unseen = self.codes, self.unseen_code
+        table = [known.get(level, unseen) for level in labels.levels]
+        table.append(known.get(None, unseen) if self.imputed else MISSING)
         return np.array(table, dtype=np.int32).take(labels.codes)
 
 
@@ -170,6 +193,15 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         factors = ((f, self.factors[f]) for f in term.factors)
         return [(f, factor) for f, factor in factors if isinstance(factor, Categorical)]
 
+    @cached_property
+    def categories(self) -> dict[str, Categorical]:
+        """The factors that are a raw column's own levels, by that column."""
+        return {
+            factor.expression.name: factor
+            for factor in self.factors
+            if isinstance(factor, Categorical) and isinstance(factor.expression, Name)
+        }
+
     def shape(self, term: Term) -> list[int]:
         """Each factor's number of columns in the term. As in R, the first varies fastest."""
         return [_width(self.factors[f]) - self._omits(term, f) for f in term.factors]
@@ -205,8 +237,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         }
         for factor in (*self.factors, *self.offsets):
             match factor:
-                case Categorical(_, Name(name), levels) if name in known:
-                    known[name].update({each: None for each in levels if isinstance(each, str)})
+                case Categorical(_, Name(name)) if name in known:
+                    known[name].update({x: None for x in factor.codes if isinstance(x, str)})
                 case Numeric() | Basis() | Categorical():
                     for node in walk(factor.expression):
                         match node:

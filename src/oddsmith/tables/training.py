@@ -14,7 +14,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables.binding import Binder
 from oddsmith.tables.expressions import Apply, Integers, Labels, Name, as_labels
 from oddsmith.tables.files import SparseReader, TableReader
-from oddsmith.tables.learning import learn_encoding
+from oddsmith.tables.learning import Pooling, learn_encoding
 from oddsmith.tables.missing import Policy, drop_incomplete
 from oddsmith.tables.outcomes import Choices, Outcome, read_classes, read_successes, with_values
 from oddsmith.tables.rows import Rows
@@ -37,6 +37,7 @@ class Roles:
     cluster: str | None = None
     missing: Policy = "drop"
     exact_levels: bool = False
+    min_level_count: int | None = None
 
     @property
     def amounts(self) -> dict[str, str]:
@@ -70,7 +71,8 @@ class Training:
     """Encoded data. `n_rows` counts the table's rows in use, and `n_observations` their weights.
 
     `n_read` counts the rows before any was dropped. `clusters` numbers each of the response's rows
-    by its cluster, from 0 and without gaps.
+    by its cluster, from 0 and without gaps. `table` is the rows in use and then any that were
+    dropped for missing values: together, the population that drift is measured against.
     """
 
     encoding: Encoding
@@ -81,6 +83,7 @@ class Training:
     n_read: int
     roles: Roles
     clusters: Integers | None
+    table: Sequence[Rows]
 
     @property
     def is_survey(self) -> bool:
@@ -114,7 +117,8 @@ def prepare(
     imputable = frozenset(chosen.rows.columns) - needed
     rows, zero_notes = _weigh(chosen.rows if only is None else chosen.rows.select(only), roles)
     classes = _class_column(syntax) if roles.trials is None else None
-    rows, notes = drop_incomplete(rows, chosen.incomplete, imputable, roles.missing, classes)
+    table, notes = drop_incomplete(rows, chosen.incomplete, imputable, roles.missing, classes)
+    rows = table[0]
     _refuse_infinity(rows)
     if rows.weight is not None and roles.sampling_weights is not None:
         rows = replace(rows, weight=rows.weight / rows.weight.mean())
@@ -123,7 +127,8 @@ def prepare(
     response = _respond(binder, syntax, chosen, roles)
     imputable = imputable if roles.missing == "impute" else frozenset()
     binder = replace(binder, rows=response.rows, imputable=imputable)
-    encoding, learned = learn_encoding(chosen.expansion, binder, roles.reference)
+    pooling = _pooling(roles, rows, response.rows)
+    encoding, learned = learn_encoding(chosen.expansion, binder, roles.reference, pooling)
     if chosen.matrix is not None:
         encoding = msgspec.structs.replace(encoding, factors=(chosen.matrix,), terms=(Term((0,)),))
     _check_references(roles, encoding, response.outcome)
@@ -133,8 +138,18 @@ def prepare(
     notes = [*chosen.notes, *zero_notes, *notes, *_outcome_notes(response.outcome), *learned]
     clusters = None if roles.cluster is None else _clusters(response.rows, roles.cluster)
     return Training(
-        encoding, response, notes, rows.n, n_observations, chosen.rows.n, roles, clusters
+        encoding, response, notes, rows.n, n_observations, chosen.rows.n, roles, clusters, table
     )
+
+
+def _pooling(roles: Roles, rows: Rows, split: Rows) -> Pooling | None:
+    """Frequency weights and trials are observations, and survey weights are not."""
+    if roles.min_level_count is None:
+        return None
+    if (survey := roles.sampling_weights) is None:
+        return Pooling(roles.min_level_count, split.repeats)
+    scaled = split.columns[survey] / rows.columns[survey].mean()
+    return Pooling(roles.min_level_count, split.weight / scaled)
 
 
 def _clusters(rows: Rows, name: str) -> Integers:
