@@ -1,4 +1,5 @@
 import pytest
+from files.gathering import whole
 
 from oddsmith.tables.files import ReadOptions, local, open_table
 
@@ -18,7 +19,7 @@ def save(tmp_path):
 @pytest.fixture
 def read(save):
     def read(content, columns=None, **options):
-        return open_table(save(content), ReadOptions(**options)).read(columns)
+        return whole(open_table(save(content), ReadOptions(**options)).read(columns))
 
     return read
 

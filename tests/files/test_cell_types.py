@@ -4,6 +4,7 @@ from datetime import date, datetime
 
 import polars as pl
 import pytest
+from files.gathering import whole
 
 from oddsmith import OddsmithError
 from oddsmith.tables.files import open_table
@@ -116,8 +117,8 @@ def test_two_units_are_not_mixed(column):
 
 def test_a_stray_word_matters_only_where_it_is_wanted(save):
     reader = open_table(save("a,b\n1,2\n2,oops\n3,4\n"))
-    assert reader.read(["a"]).frame["a"].to_list() == [1, 2, 3]
-    table = reader.read(strict=False)
+    assert whole(reader.read(["a"])).frame["a"].to_list() == [1, 2, 3]
+    table = whole(reader.read(strict=False))
     assert list(table.problems) == ["b"]
     assert table.frame["b"].to_list() == ["2", "oops", "4"]
 

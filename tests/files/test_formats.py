@@ -14,6 +14,7 @@ import pyreadstat
 import pytest
 import scipy.sparse
 import xlsxwriter
+from files.gathering import whole
 from sklearn.datasets import dump_svmlight_file
 
 from oddsmith import OddsmithError
@@ -44,7 +45,7 @@ def test_a_sheet_as_people_lay_it_out(workbook):
         ["NA", " 3 ", "01234", date(2024, 3, 4), True],
         ["Total", 7],
     ]
-    table = open_table(workbook(notes=[["Read me"]], data=rows)).read()
+    table = whole(open_table(workbook(notes=[["Read me"]], data=rows)).read())
     assert table.frame.rows() == [
         (1.234e-12, 1.5, "01234", date(2024, 1, 2), True),
         (1 / 3, 2.5, "90210", date(2024, 1, 31), False),
@@ -55,7 +56,7 @@ def test_a_sheet_as_people_lay_it_out(workbook):
 
 def test_stored_numbers_ignore_the_decimal_mark(workbook):
     path = workbook(data=[["stored", "typed"], [1.234, "1.200"], [5.678, "2,5"]])
-    assert open_table(path, ReadOptions(decimal=",")).read().frame.row(0) == (1.234, 1200)
+    assert whole(open_table(path, ReadOptions(decimal=",")).read()).frame.row(0) == (1.234, 1200)
 
 
 def test_one_of_two_tables_must_be_chosen(workbook):
@@ -63,7 +64,7 @@ def test_one_of_two_tables_must_be_chosen(workbook):
     with pytest.raises(OddsmithError, match=r"'a' and 'b'.*--sheet"):
         open_table(path)
     for sheet in ("B", 2, "2"):
-        assert open_table(path, ReadOptions(sheet=sheet)).read().frame.rows() == [(3, 4)]
+        assert whole(open_table(path, ReadOptions(sheet=sheet)).read()).frame.rows() == [(3, 4)]
     with pytest.raises(OddsmithError, match="no sheet 'c'"):
         open_table(path, ReadOptions(sheet="c"))
 
@@ -74,13 +75,17 @@ def test_typed_formats_are_known_by_content_and_taken_as_they_are(tmp_path, save
     getattr(frame, write)(tmp_path / "data[1]")
     packed = save(gzip.compress((tmp_path / "data[1]").read_bytes()), "data.gz")
     for path in (tmp_path / "data[1]", packed):
-        assert open_table(path).read().frame.rows() == [("No", 1.5), ("no", None), ("NA", None)]
+        assert whole(open_table(path).read()).frame.rows() == [
+            ("No", 1.5),
+            ("no", None),
+            ("NA", None),
+        ]
 
 
 def test_files_may_differ_in_column_order_and_types(tmp_path):
     pl.DataFrame({"x": pl.Series([1], dtype=pl.Int8), "g": ["a"]}).write_parquet(tmp_path / "1.pq")
     pl.DataFrame({"g": [None], "x": [2.5]}).write_parquet(tmp_path / "2.pq")
-    assert open_table(tmp_path / "*.pq").read().frame.rows() == [(1, "a"), (2.5, None)]
+    assert whole(open_table(tmp_path / "*.pq").read()).frame.rows() == [(1, "a"), (2.5, None)]
 
 
 @pytest.mark.parametrize("form", ["frame", "arrow", "to_parquet", "to_feather"])
@@ -93,7 +98,9 @@ def test_declared_levels_keep_their_order(tmp_path, form):
     )
     if form.startswith("to_"):
         getattr(data, form)(tmp_path / "data")
-    table = open_table({"frame": data, "arrow": pa.table(data)}.get(form, tmp_path / "data")).read()
+    table = whole(
+        open_table({"frame": data, "arrow": pa.table(data)}.get(form, tmp_path / "data")).read()
+    )
     assert table.frame.dtypes == [pl.Enum(["lo", "mid", "hi"]), pl.Enum(["z", "a"])]
     assert table.frame["grade"].to_list() == ["hi", "lo", None]
     assert table.ordered == {"grade"}
@@ -107,7 +114,7 @@ def test_value_labels(tmp_path, monkeypatch, write):
     labels = {"race": {1: "white", 2: "black"}, "age": {99: "refused"}}
     write(data, tmp_path / "data", variable_value_labels=labels)
     reader = open_table(tmp_path / "data")
-    table = reader.read()
+    table = whole(reader.read())
     assert table.frame["race"].dtype == pl.Enum(["white", "black"])
     assert table.frame.rows()[:3] == [("black", 30, "a"), ("white", 99, None), (None, 41, "b")]
     assert any("99 is 'refused'" in note for note in table.notes)
@@ -150,7 +157,7 @@ def test_libsvm_as_scikit_learn_writes_it(tmp_path, small_blocks, first_index):
         dense, labels, str(path), zero_based=not first_index, comment="c", query_id=np.arange(80)
     )
     reader = open_table(path)
-    table = reader.read()
+    table = reader.read().parts.whole("A test")
     assert (table.first_index, table.label.to_list()) == (first_index, labels.tolist())
     np.testing.assert_array_equal(table.matrix.toarray(), dense)
 
@@ -162,12 +169,12 @@ def test_libsvm_as_scikit_learn_writes_it(tmp_path, small_blocks, first_index):
 @pytest.mark.parametrize("line", ["-1 2:x", "-1 2:", "-1 2:1 7", "-1 2:1 2:3", "-1 1.5:1"])
 def test_faulty_libsvm_names_its_line(save, line):
     with pytest.raises(OddsmithError, match=r"(?i)line 2"):
-        open_table(save(f"1 1:2 3:4\n{line}\n1 1:1\n")).read()
+        whole(open_table(save(f"1 1:2 3:4\n{line}\n1 1:1\n")).read())
 
 
 def test_libsvm_refuses_a_huge_index(save):
     with pytest.raises(OddsmithError, match="above 100,000,000"):
-        open_table(save("1 99999999999:1\n")).read()
+        whole(open_table(save("1 99999999999:1\n")).read())
 
 
 def test_pandas_types():
@@ -184,7 +191,7 @@ def test_pandas_types():
         },
         index=["p", "q"],
     )
-    table = open_table(data).read()
+    table = whole(open_table(data).read())
     assert table.frame.rows() == [
         (1, True, "a", 1.5, 1, datetime(2024, 1, 1), 1.5, date(2024, 1, 31)),
         (None, None, "1", None, 2.5, None, None, None),
@@ -195,30 +202,30 @@ def test_pandas_types():
 def test_categories_of_numbers_remember_their_values():
     data = pd.DataFrame({"y": [1, 0], "ok": [True, False], "g": ["a", "b"]}).astype("category")
     originals = {"y": {"0": 0, "1": 1}, "ok": {"false": False, "true": True}}
-    assert open_table(data).read().originals == originals
+    assert whole(open_table(data).read()).originals == originals
 
 
 def test_numbers_that_a_blank_turned_into_text():
     cells = [str(number + 0.5) for number in range(30)]
-    assert open_table({"x": [*cells, " "]}).read().frame["x"][-2:].to_list() == [29.5, None]
-    assert open_table({"x": cells}).read().frame["x"].to_list() == cells
+    assert whole(open_table({"x": [*cells, " "]}).read()).frame["x"][-2:].to_list() == [29.5, None]
+    assert whole(open_table({"x": cells}).read()).frame["x"].to_list() == cells
     with pytest.raises(OddsmithError, match="row 31 has 'oops'"):
-        open_table({"x": [*cells, "oops"]}).read()
+        whole(open_table({"x": [*cells, "oops"]}).read())
 
 
 @pytest.mark.parametrize("frame", [pl.DataFrame, pd.DataFrame])
 def test_lists_in_cells_are_refused_only_if_wanted(frame):
     reader = open_table(frame({"x": [1, 2], "tags": [[1], [2]]}))
-    assert list(reader.read(strict=False).problems) == ["tags"]
+    assert list(whole(reader.read(strict=False)).problems) == ["tags"]
     with pytest.raises(OddsmithError, match="Column 'tags' holds"):
-        reader.read()
+        whole(reader.read())
 
 
 def test_other_data_is_refused():
     with pytest.raises(OddsmithError, match="not ndarray"):
         open_table(np.ones((2, 2)))
     with pytest.raises(OddsmithError, match="several columns named 'x'"):
-        open_table(pd.DataFrame([[1, 2]], columns=["x", "x"])).read()
+        whole(open_table(pd.DataFrame([[1, 2]], columns=["x", "x"])).read())
 
 
 def test_results_return_in_the_library_that_came():
@@ -236,7 +243,7 @@ from oddsmith.tables.files import open_table
 assert not {"chardet", "fastexcel", "pandas", "pyreadstat", "scipy"} & set(sys.modules)
 import pandas as pd
 reader = open_table(pd.DataFrame({"g": ["a", None], "c": pd.Categorical([2, 1])}))
-frame = reader.read().frame
+frame = reader.read().parts.whole("A test").frame
 assert frame.rows() == [("a", "2"), (None, "1")]
 assert reader.to_native(frame)["c"].tolist() == ["2", "1"]
 """

@@ -9,6 +9,7 @@ import random
 import zipfile
 
 import pytest
+from files.gathering import whole
 
 from oddsmith import OddsmithError
 from oddsmith.tables.files import ReadOptions, open_table
@@ -171,7 +172,7 @@ def test_the_header_line_can_be_given(read):
 
 def test_names_are_found_in_any_case_and_misses_suggest(save):
     reader = open_table(save("Birth Weight ,y\n1,0\n"))
-    assert reader.read(["birth_weight"]).frame.columns == ["birth_weight"]
+    assert whole(reader.read(["birth_weight"])).frame.columns == ["birth_weight"]
     with pytest.raises(OddsmithError, match="Did you mean 'Birth Weight'"):
         reader.find("birthwieght")
 
@@ -262,24 +263,24 @@ def test_stray_quotes_and_long_cells_across_blocks(read, small_blocks):
 def test_standard_input(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(CLEAN.encode()))))
     reader = open_table("-")
-    assert reader.read().frame.to_dict(as_series=False) == EXPECTED
+    assert whole(reader.read()).frame.to_dict(as_series=False) == EXPECTED
     assert reader.paths == ()
 
 
 def test_a_zip_of_one_file(tmp_path):
     with zipfile.ZipFile(tmp_path / "t.zip", "w") as archive:
         archive.writestr("data/t.csv", CLEAN)
-    assert open_table(tmp_path / "t.zip").read().frame.to_dict(as_series=False) == EXPECTED
+    assert whole(open_table(tmp_path / "t.zip").read()).frame.to_dict(as_series=False) == EXPECTED
 
 
 def test_several_files_are_matched_by_name(save, tmp_path):
     save("x,g\n1,a\n2,b\n", "part-2.csv")
     save("G;X\nA;3,5\na;4\n", "part-10.csv")
-    table = open_table(tmp_path / "part-*.csv").read()
+    table = whole(open_table(tmp_path / "part-*.csv").read())
     assert table.frame.rows() == [(1, "a"), (2, "b"), (3.5, "a"), (4, "a")]
     assert table.place(3) == f"line 3 of {tmp_path / 'part-10.csv'}"
     with pytest.raises(OddsmithError, match=r"no column 'g' in .*other\.csv"):
-        open_table([tmp_path / "part-2.csv", save("x,h\n1,2\n", "other.csv")]).read()
+        whole(open_table([tmp_path / "part-2.csv", save("x,h\n1,2\n", "other.csv")]).read())
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from datetime import date
 
 import polars as pl
 import pytest
+from files.gathering import whole
 
 from oddsmith import OddsmithError
 from oddsmith.tables.files import atomic_write, open_table, write_batches, writing
@@ -20,7 +21,7 @@ ENDINGS = ["csv", "tsv", "CSV.gz", "jsonl", "parquet", "arrow", "xlsx"]
 def test_batches_come_back_as_one_table(tmp_path, ending):
     path = tmp_path / f"scores.{ending}"
     assert write_batches([SCORES[:2], SCORES[2:]], path) == 3
-    assert open_table(path).read().frame.rows() == SCORES.rows()
+    assert whole(open_table(path).read()).frame.rows() == SCORES.rows()
     assert list(tmp_path.iterdir()) == [path]
 
 

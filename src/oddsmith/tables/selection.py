@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from oddsmith.errors import OddsmithError
+from oddsmith.shards import Budget, Held
 from oddsmith.tables.algebra import Expansion, expand
 from oddsmith.tables.expressions import Apply, Expression, Name, names_in
 from oddsmith.tables.files import ColumnType, SparseReader, Table, TableReader
@@ -46,14 +47,15 @@ def select(
     expansion = expand(syntax.predictors, dot)
     nodes = [syntax.outcome, *map(Name, others), *expansion.in_use, *expansion.offsets]
     nodes += [Apply("C", (Name(name),)) for name in ids if name not in columns_of(nodes)]
-    table = reader.read(columns_of(nodes), strict=False)
-    n = table.frame.height
+    table = reader.read(columns_of(nodes), strict=False, budget=Budget(float("inf")))
 
     as_levels = _only_levels(nodes)
     table = _keep_long_codes_apart(table, as_levels)
-    held, table = table.frame.to_dict(), replace(table, frame=pl.DataFrame())
+    part, table = table.parts.whole("A fit"), replace(table, parts=Held([]))
+    n, held, place = part.frame.height, part.frame.to_dict(), part.place
+    del part
     n_missing = {name: series.null_count() for name, series in held.items()}
-    rows = Rows.drain(held, n, table.place)
+    rows = Rows.drain(held, n, place)
 
     named = {*reserved, *columns_of(expand(syntax.predictors).in_use + expansion.offsets)}
     unnamed = [name for name in rows.columns if name not in named]
@@ -88,7 +90,7 @@ def select_sparse(syntax: Syntax, reader: SparseReader) -> Selection:
     expansion = expand(syntax.predictors, [FEATURES])
     if expansion.in_use != [Name(FEATURES)] or expansion.offsets:
         raise _sparse_formula_error()
-    table = reader.read()
+    table = reader.read(Budget(float("inf"))).parts.whole("A fit")
     if not len(table.label):
         raise OddsmithError(f"There are no rows in {reader.name}.")
     rows = Rows.drain({"label": table.label}, len(table.label), table.place)
@@ -126,16 +128,18 @@ def _only_levels(nodes: list[Expression]) -> set[str]:
 
 def _keep_long_codes_apart(table: Table, as_levels: Collection[str]) -> Table:
     """Take codes as text where float64 would round two of them to one."""
+    part = table.parts.whole("A fit")
     long = [
         name
         for name in as_levels
-        if (series := table.frame[name]).dtype.is_integer()
+        if (series := part.frame[name]).dtype.is_integer()
         and (series.cast(pl.Float64).abs() >= _LARGEST_EXACT_INTEGER).any()
     ]
     if not long:
         return table
     types = table.types | dict.fromkeys(long, ColumnType("text"))
-    return replace(table, frame=table.frame.cast(dict.fromkeys(long, pl.String)), types=types)
+    part = replace(part, frame=part.frame.cast(dict.fromkeys(long, pl.String)))
+    return replace(table, parts=Held([part]), types=types)
 
 
 def _without_repeats(expansion: Expansion, explicit: Expansion, syntax: Syntax) -> Expansion:

@@ -4,7 +4,7 @@ To fit::
 
     reader = open_table("birthwt.csv", ReadOptions())
     table = reader.read([reader.find("Age"), reader.find("race")])
-    table.frame, table.types, table.notes, table.place(row)
+    table.types, table.notes, table.parts.each(lambda part: part.frame.height)
 
 To predict, by the types that the model stored::
 
@@ -14,17 +14,19 @@ To predict, by the types that the model stored::
 Every mistake in the input raises `OddsmithError`, and names the flag that settles it.
 """
 
-from oddsmith.tables.files.libsvm import SparseReader, SparseTable
+from oddsmith.tables.files.libsvm import SparseParts, SparseReader, SparseTable
 from oddsmith.tables.files.opening import open_table
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.reader import TableReader
-from oddsmith.tables.files.table import Batch, ColumnType, Table
+from oddsmith.tables.files.table import Batch, ColumnType, Part, Table
 from oddsmith.tables.files.writing import atomic_write, write_batches
 
 __all__ = [
     "Batch",
     "ColumnType",
+    "Part",
     "ReadOptions",
+    "SparseParts",
     "SparseReader",
     "SparseTable",
     "Table",

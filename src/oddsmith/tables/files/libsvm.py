@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
+from oddsmith.shards import Budget, Held, Shards
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.options import ReadOptions
@@ -43,6 +44,15 @@ class SparseTable:
     place: Callable[[int], str]
 
 
+@dataclass(frozen=True)
+class SparseParts:
+    """All the rows, in order. Every part has `n_features` columns, and labels of one type."""
+
+    parts: Shards[SparseTable]
+    n_features: int
+    first_index: int
+
+
 def is_libsvm(head: bytes) -> bool:
     lines = _IGNORED.sub(b"", head).split(b"\n", 50)[:50]
     lines = [line for line in lines if line.strip()]
@@ -71,14 +81,21 @@ class SparseReader:
         self.name, self.paths = files[0].name, paths
         self.notes: list[str] = []
 
-    def read(self) -> SparseTable:
+    def read(self, budget: Budget = Budget()) -> SparseParts:
         """Read every row."""
         blocks = list(self._blocks())
         indices = np.concatenate([block.indices for block in blocks])
         values = np.concatenate([block.values for block in blocks])
         whole = _Rows(pl.concat([block.rows for block in blocks]), indices, values)
         first_index = int(indices.min(initial=1))
-        return self._table(whole, int(indices.max(initial=0)) + 1 - first_index, first_index)
+        n_features = int(indices.max(initial=0)) + 1 - first_index
+        parts = Held([self._table(whole, n_features, first_index)])
+        return SparseParts(parts, n_features, first_index)
+
+    def check_unchanged(self) -> None:
+        """Raise an error that names any file that has changed or vanished since it was opened."""
+        for file in self._files:
+            file.check_unchanged()
 
     def batches(self, n_features: int, first_index: int) -> Iterator[SparseTable]:
         """Read every row in order, with a model's columns. Other features are dropped and noted."""

@@ -41,6 +41,14 @@ class LocalFile:
         elif not self._path.is_file():
             with self._path.open("rb") as pipe:
                 self._spool(pipe)
+        self._watched, self._stamp = self._path, _stamp(self._path)
+
+    def check_unchanged(self) -> None:
+        if (stamp := _stamp(self._watched)) != self._stamp:
+            raise OddsmithError(
+                f"{self.name} {'changed' if stamp else 'vanished'} while it was being read. "
+                "Try again, and leave it as it is meanwhile."
+            )
 
     def _spool(self, stream: IO[bytes] | BufferedIOBase) -> None:
         folder = tempfile.mkdtemp(prefix="oddsmith-")
@@ -141,6 +149,14 @@ class LocalFile:
         if not encoding.lower().startswith("utf"):
             notes.add(f"The text was read as {encoding}; if it looks wrong, pass --encoding.")
         return encoding
+
+
+def _stamp(path: Path) -> tuple[int, int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns, status.st_ino
 
 
 def _line_feeds(block: bytes) -> bytes:

@@ -50,7 +50,7 @@ def open_table(data: Any, options: ReadOptions | None = None) -> TableReader | S
     if first is None:
         return SparseReader(files, options, paths)
     return TableReader(
-        first, [partial(_table, file, options) for file in files[1:]], options, paths
+        first, [partial(_table, file, options) for file in files[1:]], options, paths, files=files
     )
 
 

@@ -10,16 +10,18 @@ from typing import Any
 import polars as pl
 
 from oddsmith.errors import OddsmithError
+from oddsmith.shards import Budget, Held, Shards
 from oddsmith.tables.files.clutter import holds_sums
 from oddsmith.tables.files.columns import joined, type_column
 from oddsmith.tables.files.conforming import Conformer
 from oddsmith.tables.files.frames import to_library
 from oddsmith.tables.files.inference import Context
 from oddsmith.tables.files.labelled import label_codes
+from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.source import Chunk, Request, Source, Style
-from oddsmith.tables.files.table import Batch, ColumnType, Table
+from oddsmith.tables.files.table import Batch, ColumnType, Part, Table
 
 
 class TableReader:
@@ -44,17 +46,25 @@ class TableReader:
         options: ReadOptions,
         paths: tuple[Path, ...] = (),
         native: Any = None,
+        files: Sequence[LocalFile] = (),
     ) -> None:
         self._first, self._others, self._options, self._native = first, others, options, native
         self.columns, self.paths = first.columns, paths
         self.name = first.name + (f" (and {len(others)} more)" if others else "")
         self.notes: list[str] = []
+        self._files = files
 
     def find(self, name: str) -> str:
         """Return the column that `name` means, or raise an error that suggests the nearest."""
         return self._first.names.find(name)
 
-    def read(self, columns: Sequence[str] | None = None, *, strict: bool = True) -> Table:
+    def read(
+        self,
+        columns: Sequence[str] | None = None,
+        *,
+        strict: bool = True,
+        budget: Budget = Budget(),
+    ) -> Table:
         """Read the given columns (default: all). The frame has them under the names given.
 
         With ``strict=False``, a column that cannot be read soundly (numbers with a stray word,
@@ -97,7 +107,19 @@ class TableReader:
         def place(row: int) -> str:
             return context.place(first + row)
 
-        return Table(frame, types, notes.sentences(), ordered, problems, place, originals)
+        parts = Held([Part(frame, place)])
+        return Table(parts, types, notes.sentences(), ordered, problems, originals)
+
+    def check_unchanged(self) -> None:
+        """Raise an error that names any file that has changed or vanished since it was opened."""
+        for file in self._files:
+            file.check_unchanged()
+
+    def conformed(
+        self, types: Mapping[str, ColumnType], levels: Mapping[str, Sequence[str]] | None = None
+    ) -> Shards[Batch] | None:
+        """The `batches`, where they lie, of a table that is on a cluster. None for any other."""
+        return None
 
     def _gather(
         self, names: list[str], as_text: Collection[str], notes: Notes

@@ -6,6 +6,8 @@ from typing import Literal
 
 import polars as pl
 
+from oddsmith.shards import Shards
+
 Kind = Literal["number", "boolean", "time", "text"]
 
 
@@ -39,8 +41,8 @@ class ColumnType:
 
 
 @dataclass(frozen=True)
-class Table:
-    """The wanted columns of a table, in their final types.
+class Part:
+    """Consecutive rows of a table, maybe none. All parts of a table have the same dtypes.
 
     Attributes
     ----------
@@ -48,6 +50,22 @@ class Table:
         Numbers (any integer or float type; never NaN, but maybe infinite), Boolean, Date or
         Datetime (without a time zone; UTC if it had one), and labels: Enum where their order was
         declared (it may list unused levels), else String or Categorical. Missing cells are null.
+    place
+        Turns a row's index in `frame` into words for a message, such as "line 212 of b.csv".
+    """
+
+    frame: pl.DataFrame
+    place: Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The wanted columns of a table, in their final types.
+
+    Attributes
+    ----------
+    parts
+        The rows, in order. If they are held in memory, there is one part.
     types
         Each column's `ColumnType`.
     notes
@@ -57,18 +75,15 @@ class Table:
     problems
         Only after ``read(strict=False)``: for each column that could not be read soundly, and was
         left as text, the message to raise if it is used.
-    place
-        Turns a row's index in `frame` into words for a message, such as "line 212".
     originals
         For a pandas categorical of numbers or booleans: the value that each label spells.
     """
 
-    frame: pl.DataFrame
+    parts: Shards[Part]
     types: dict[str, ColumnType]
     notes: list[str]
     ordered: frozenset[str]
     problems: dict[str, str]
-    place: Callable[[int], str]
     originals: dict[str, dict[str, float | bool]] = field(default_factory=dict)
 
 
