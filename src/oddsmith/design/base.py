@@ -74,6 +74,11 @@ class Design(ABC):
         arranged[:] = by_slot
         return arranged
 
+    def arranged(self, coefficients: Array) -> tuple[Array, int]:
+        """(columns, predictors) as `storage.forward` takes them, and the most rows at a time."""
+        by_slot = self._arrange(np.require(coefficients, np.float64, "W"))
+        return by_slot, self._batch(coefficients.shape[1])
+
     def _blank_gradient(self, lead: int, width: int, precision: type) -> tuple[Array, Array]:
         """Room for a gradient shaped like the parameters, and zeros for kernels to add to."""
         zeros = _aligned((width, self.n_slots), np.float64)
@@ -124,7 +129,7 @@ class Design(ABC):
 
     def product(self, coefficients: Array) -> Floats:
         """The design times a (columns, predictors) array."""
-        arranged = self._arrange(np.require(coefficients, np.float64, "W"))
+        arranged, _ = self.arranged(coefficients)
         out = np.empty((self.n_rows, coefficients.shape[1]))
         zeros = np.zeros((1, out.shape[1]))
         self._run(

@@ -1,5 +1,7 @@
 """What the estimators share: reading the data, reporting on a solution, and predicting."""
 
+from copy import copy
+from functools import partial
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -10,23 +12,25 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.design import Design
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import check_arguments
 from oddsmith.estimators.findings import column_name, findings_of, warn_once_each
 from oddsmith.estimators.inputs import design_of, read_matrix, read_offset, read_weight
 from oddsmith.estimators.labels import read_labels, with_class_weight
+from oddsmith.estimators.lazily import answer_lazily
+from oddsmith.estimators.predicting import Predictor
 from oddsmith.families import Binary, Family, Multinomial
+from oddsmith.kernels.predicting import LIKELIEST, LOGARITHMS, PREDICTORS, PROBABILITIES
 from oddsmith.progress import Show, progress_bar, share_of_digits
+from oddsmith.shards import is_dask
 from oddsmith.solve import NotFiniteError, Options, Problem, Solution
 from oddsmith.sources import Block, MemorySource
-from oddsmith.sources.memory import threaded_product
 
 if TYPE_CHECKING:
     from oddsmith.fitting.results import Fit
 
 _DEFAULT_TOL = 1e-4
-# Up to so many multiplications, NumPy is done before a kernel would have started.
-_SMALL_PRODUCT = 20_000
 
 
 class Training(NamedTuple):
@@ -147,64 +151,70 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, training: Training, solution: Solution) -> None:
         warn_once_each(findings_of(self, solution, training.classes))
-        self.coef_ = np.ascontiguousarray(solution.coefficients.T)
+        # Sparse rows are scored fastest if each column's coefficients lie together.
+        self.coef_ = solution.coefficients.T.copy("C" if training.problem.design.is_dense else "F")
         self.intercept_ = solution.intercepts.ravel()
         self.n_iter_ = np.array([solution.iterations], np.int32)
 
-    def _coefficients(self) -> Floats:
+    def _coefficients(self) -> Array:
         """(predictors, columns), whatever `sparsify` or the user has made of `coef_`."""
         if "coef_" not in vars(self):
             check_is_fitted(self, "coef_")
         dense = self.coef_.toarray() if hasattr(self.coef_, "toarray") else self.coef_
-        return np.array(dense, np.float64, copy=None, ndmin=2)
+        return np.array(dense, copy=None, ndmin=2)
 
-    def _products(self, X: Any, offset: Any) -> Floats:
-        """The linear predictors, less the intercepts."""
+    def _answer(self, kind: int, X: Any, offset: Any) -> Any:
+        """What every method of prediction does. `kind` is one of the kernel's answers."""
         coefficients = self._coefficients()
         if offset is None and self._needs_offset:
             raise OddsmithError(
                 "This model was fitted with an offset, so it needs one to predict. "
                 "Pass offset= for these rows, or offset=0 to leave it out."
             )
-        products = self._multiply(read_matrix(self, X, fitting=False), coefficients)
-        shift = read_offset(offset, *products.shape)
-        return products if shift is None else products + shift
+        if is_dask(X):
+            return answer_lazily(
+                self, partial(copy(self)._answer_for, kind, coefficients), X, offset
+            )
+        return self._answer_for(kind, coefficients, read_matrix(self, X, fitting=False), offset)
 
-    def _multiply(self, matrix: Any, coefficients: Floats) -> Floats:
-        width, n_columns = coefficients.shape
-        small = type(matrix) is np.ndarray and matrix.size * width < _SMALL_PRODUCT
-        if small and matrix.shape[1] == n_columns and np.isfinite(matrix).all():
-            return np.asarray(matrix @ coefficients.T, np.float64)
-        design = design_of(matrix)
-        if design.n_columns != n_columns:
+    def _answer_for(self, kind: int, coefficients: Array, matrix: Any, offset: Any) -> Array:
+        n, p = (matrix.n_rows, matrix.n_columns) if isinstance(matrix, Design) else matrix.shape
+        if p != coefficients.shape[1]:
             raise OddsmithError(
-                f"X has {design.n_columns} features, but coef_ has {n_columns}. Give the columns "
+                f"X has {p} features, but coef_ has {coefficients.shape[1]}. Give the columns "
                 "that the coefficients belong to."
             )
-        products = threaded_product(design, coefficients.T)
-        if not np.isfinite(products).all() and (found := design.first_not_finite()):
-            raise NotFiniteError(found[0], column_name(self, found[1]), found[2])
-        return products
-
-    def _by_class(self, method: str, X: Any, offset: Any) -> Floats:
-        """The result of a method of the family, with a column for each of `classes_`."""
-        products, family = self._products(X, offset), self._family()
+        family = self._family()
         intercepts = np.asarray(self.intercept_, np.float64).reshape(family.n_intercepts, -1)
-        result: Floats = getattr(family, method)(products, intercepts)
-        return result
+        shift = read_offset(offset, n, len(coefficients))
+        try:
+            found = Predictor(family, coefficients, intercepts).answer(kind, matrix, shift)
+        except NotFiniteError as error:
+            row, column, value = error.args
+            raise NotFiniteError(row, column_name(self, column), value) from None
+        if kind == PREDICTORS:
+            return found[:, 0] if found.shape[1] == 1 else found
+        return self._labels(found) if kind == LIKELIEST else self._as_classes(found)
 
-    def predict_proba(self, X: Any, offset: Any = None) -> Floats:
-        """Each row's probability of each of `classes_`."""
-        return self._by_class("probabilities", X, offset)
+    def _labels(self, places: Array) -> Array:
+        """The classes at these places in the family's order."""
+        return self.classes_.take(places)
 
-    def predict_log_proba(self, X: Any, offset: Any = None) -> Floats:
+    def _as_classes(self, by_place: Floats) -> Floats:
+        """Columns in the family's order, put in that of `classes_`."""
+        return by_place
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Any:
+        """Each row's probability of each of `classes_`. For Dask's data, a lazy Dask array."""
+        return self._answer(PROBABILITIES, X, offset)
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Any:
         """Logarithms of the probabilities, finite even where those round to zero."""
-        return self._by_class("log_probabilities", X, offset)
+        return self._answer(LOGARITHMS, X, offset)
 
-    def predict(self, X: Any, offset: Any = None) -> Array:
+    def predict(self, X: Any, offset: Any = None) -> Any:
         """Each row's likeliest class."""
-        likeliest = self.predict_proba(X, offset).argmax(axis=1)
-        return np.asarray(self.classes_[likeliest])
+        return self._answer(LIKELIEST, X, offset)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
@@ -234,15 +244,6 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 class UnorderedModel(LinearModel):
     """Binary or multinomial."""
 
-    def decision_function(self, X: Any, offset: Any = None) -> Floats:
+    def decision_function(self, X: Any, offset: Any = None) -> Any:
         """The log-odds of the second class or, with more than two, a score for each class."""
-        scores = self._products(X, offset)
-        scores += self.intercept_
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def predict(self, X: Any, offset: Any = None) -> Array:
-        """Each row's likeliest class."""
-        scores = self.decision_function(X, offset)
-        return self.classes_.take(
-            (scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
-        )
+        return self._answer(PREDICTORS, X, offset)

@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from oddsmith.arrays import Array, Floats
@@ -26,6 +27,8 @@ def read_matrix(estimator: Any, X: Any, fitting: bool) -> Any:
             state["n_features_in_"] = X.shape[1]
         if X.shape[1] == state.get("n_features_in_") and "feature_names_in_" not in state:
             return X
+    if not fitting and (matrix := _as_in_training(vars(estimator), X)) is not None:
+        return matrix
     if nw.dependencies.is_polars_lazyframe(X):
         raise OddsmithError("X is a lazy frame, which has no rows yet. Pass X.collect().")
     X = unmasked(X)
@@ -43,6 +46,28 @@ def read_matrix(estimator: Any, X: Any, fitting: bool) -> Any:
         if cause or isinstance(error, ValueError):
             raise OddsmithError(f"{cause}{error}") from None
         raise
+
+
+def _as_in_training(state: dict[str, Any], X: Any) -> Any:
+    """A short frame or a CSR matrix that plainly suits the model, or else None.
+
+    scikit-learn's checks would take several times as long as the prediction.
+    """
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    names = state.get("feature_names_in_")
+    if len(shape) != 2 or not shape[0] or shape[1] != state.get("n_features_in_"):
+        return None
+    if names is None:
+        return X if sparse.issparse(X) and X.format == "csr" and X.dtype.kind in "fiub" else None
+    if nw.dependencies.is_pandas_dataframe(X):
+        dtypes = set(X.dtypes.tolist())
+        is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
+        if is_plain and shape[0] < _LONG_FRAME and X.columns.tolist() == names.tolist():
+            return X.to_numpy(np.result_type(*dtypes))
+    elif nw.dependencies.is_polars_dataframe(X) and shape[0] < _LONG_FRAME:
+        is_plain = all(dtype.is_float() or dtype.is_integer() for dtype in X.dtypes)
+        return X.to_numpy() if is_plain and X.columns == names.tolist() else None
+    return None
 
 
 def design_of(matrix: Any) -> Design:

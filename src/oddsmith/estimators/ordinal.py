@@ -85,9 +85,12 @@ class OrdinalLogisticRegression(LinearModel):
         self.order_ = classes[np.argsort(self._ranks)]
         return self.order_, self._ranks.take(codes)
 
-    def _by_class(self, method: str, X: Any, offset: Any) -> Floats:
+    def _labels(self, places: Array) -> Array:
+        return self.order_.take(places)
+
+    def _as_classes(self, by_place: Floats) -> Floats:
         # scikit-learn's metrics take the columns to be in sorted order, whatever `classes_` says.
-        return super()._by_class(method, X, offset).take(self._ranks, axis=1)
+        return by_place.take(self._ranks, axis=1)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

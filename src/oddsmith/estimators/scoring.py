@@ -31,8 +31,8 @@ class ScoredModel(LogisticRegression):
         model._offset = offset
         return model
 
-    def _products(self, X: Any, offset: Any) -> Floats:
-        return super()._products(X, self._offset)
+    def _answer(self, kind: int, X: Any, offset: Any) -> Any:
+        return super()._answer(kind, X, self._offset)
 
 
 class FoldScorer:

@@ -6,6 +6,7 @@ from scipy.special import log_expit
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import Family, Gram, Margins
 from oddsmith.kernels.links import BinaryLoss, Link
+from oddsmith.probabilities import sigmoid
 from oddsmith.sources import Block
 
 _SIDES = np.array([-1.0, 1.0])
@@ -15,14 +16,10 @@ class Binary(Family):
     n_classes = 2
 
     def probabilities(self, products: Floats, intercepts: Floats) -> Floats:
-        # NumPy's exp is vectorised, and several times as quick as SciPy's expit.
-        odds = np.empty((len(products), 2))
-        np.add(products[:, 0], intercepts[0, 0], out=odds[:, 0])
-        np.negative(odds[:, 0], out=odds[:, 1])
-        with np.errstate(over="ignore"):
-            np.exp(odds, out=odds)
-        odds += 1
-        return np.reciprocal(odds, out=odds)
+        z = np.empty((len(products), 2))
+        np.add(products[:, 0], intercepts[0, 0], out=z[:, 1])
+        np.negative(z[:, 1], out=z[:, 0])
+        return sigmoid(z)
 
     def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
         return np.asarray(log_expit((products + intercepts[0]) * _SIDES))

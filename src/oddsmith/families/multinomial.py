@@ -1,11 +1,12 @@
 """Unordered classes, each with its own linear predictor."""
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import NEVER, Family, Gram, Margins
 from oddsmith.kernels.links import Link, MultinomialLoss
+from oddsmith.probabilities import softmax
 from oddsmith.sources import Block
 
 
@@ -20,7 +21,7 @@ class Multinomial(Family):
         self.n_grams = n_classes * (n_classes - 1) // 2
 
     def probabilities(self, products: Floats, intercepts: Floats) -> Floats:
-        return np.asarray(softmax(products + intercepts[0], axis=1))
+        return softmax((products + intercepts[0]).T).T
 
     def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
         return np.asarray(log_softmax(products + intercepts[0], axis=1))

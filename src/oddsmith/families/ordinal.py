@@ -11,6 +11,7 @@ from scipy.special import log_expit
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import NEVER, Family, Gram, Margins
 from oddsmith.kernels.links import Link, OrdinalLoss
+from oddsmith.probabilities import between_cuts
 from oddsmith.sources import Block
 
 _CUTS_AT_ONCE = 16
@@ -24,12 +25,16 @@ class Ordinal(Family):
         self.n_classes, self.n_intercepts = n_classes, n_classes - 1
 
     def probabilities(self, products: Floats, intercepts: Floats) -> Floats:
-        return np.exp(self.log_probabilities(products, intercepts))
+        return np.ascontiguousarray(between_cuts(products[:, 0], -intercepts[:, 0]).T)
 
     def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
+        reach, beyond, constant = self.by_class(intercepts).T
+        return np.asarray(log_expit(products + reach) + log_expit(-products - beyond) + constant)
+
+    def by_class(self, intercepts: Floats) -> Floats:
+        """(classes, 3): the intercepts of u and of l, and the third factor's logarithm."""
         cuts = _between(np.inf, intercepts[:, 0], -np.inf)
-        reached, not_passed = log_expit(products + cuts[:-1]), log_expit(-products - cuts[1:])
-        return np.asarray(reached + not_passed + np.log(-np.expm1(np.diff(cuts))))
+        return np.column_stack([cuts[:-1], cuts[1:], np.log(-np.expm1(np.diff(cuts)))])
 
     def null_intercepts(self, totals: Floats) -> Floats:
         above = np.cumsum(totals[::-1])[::-1]

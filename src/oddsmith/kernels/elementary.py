@@ -50,11 +50,17 @@ def _polynomial(_: Any, coefficients: Any, x: Any) -> Any:
 @inlined
 def exp_negative(x: float) -> float:
     """exp(x) for x <= 0."""
+    return exp_above(x, NEGLIGIBLE_LOG)
+
+
+@inlined
+def exp_above(x: float, least: float) -> float:
+    """exp(x) for x <= 0, but zero below `least`, which must not be under -708."""
     shifted = x * (1 / math.log(2)) + _ROUNDER
     power = shifted - _ROUNDER
     rest = x - power * _LN2_HIGH - power * _LN2_LOW
     value: float = _polynomial(_EXP_SERIES, rest) * reinterpret((reinterpret(shifted) + 1023) << 52)
-    return 0.0 if x < NEGLIGIBLE_LOG else value
+    return 0.0 if x < least else value
 
 
 @inlined

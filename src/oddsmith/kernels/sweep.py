@@ -46,11 +46,11 @@ def sweep(
             given = weight[first:]
             for i in range(count):
                 weights[i] = given[i]
-        _fill(predictors, count, intercepts[0], offset[first:])
+        fill_predictors(predictors, count, intercepts[0], offset[first:])
         if coefficients.size:
             storage.forward(first, coefficients, predictors[:, :count], row)
         if len(intercepts) > 1:
-            _fill(changes, count, intercepts[1], offset[:0])
+            fill_predictors(changes, count, intercepts[1], offset[:0])
             storage.forward(first, step, changes[:, :count], row)
             movement = max(movement, _largest_movement(predictors, changes, weights[:count], spare))
         loss += link.apply(Batch(first, count, predictors, weights, residuals, spare), sums)
@@ -63,7 +63,7 @@ def sweep(
 
 
 @helper
-def _fill(predictors: Array, count: int, intercepts: Array, offset: Array) -> None:
+def fill_predictors(predictors: Array, count: int, intercepts: Array, offset: Array) -> None:
     for k in range(len(predictors)):
         for i in range(count):
             predictors[k, i] = intercepts[k]
