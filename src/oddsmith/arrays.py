@@ -15,3 +15,11 @@ def frozen(array: ArrayType) -> ArrayType:
     view = array.view()
     view.setflags(write=False)
     return view
+
+
+def scrambled(numbers: Array) -> Array:
+    """Well-mixed unsigned 64-bit numbers, a different one for each integer (SplitMix64)."""
+    x = numbers.astype(np.uint64) + 0x9E3779B97F4A7C15
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        x = (x ^ (x >> shift)) * factor
+    return np.asarray(x ^ (x >> 31))

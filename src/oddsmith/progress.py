@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 
 Show = Callable[[float], None]
 
-_NO_BAR: AbstractContextManager[Show] = nullcontext(lambda share: None)
+NO_BAR: AbstractContextManager[Show] = nullcontext(lambda share: None)
 _DIGITS = 9
 _PATIENCE = 0.5  # seconds
 _outermost = threading.Lock()
@@ -17,7 +17,7 @@ _outermost = threading.Lock()
 
 def progress_bar(label: str, wanted: object = True) -> AbstractContextManager[Show]:
     """Gives a function to call with the share of the work that is done."""
-    return _bar(label) if wanted and sys.stderr and sys.stderr.isatty() else _NO_BAR
+    return _bar(label) if wanted and sys.stderr and sys.stderr.isatty() else NO_BAR
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def patient_bar(label: str) -> AbstractContextManager[Show]:
     It stays away while another such bar is open.
     """
     on_terminal = sys.stderr and sys.stderr.isatty()
-    return _patient_bar(label) if on_terminal else _NO_BAR
+    return _patient_bar(label) if on_terminal else NO_BAR
 
 
 @contextmanager

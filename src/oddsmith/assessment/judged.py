@@ -29,9 +29,9 @@ from oddsmith.tables.expressions import (
 )
 from oddsmith.tables.files import ColumnType, SparseReader, TableReader
 from oddsmith.tables.outcomes import Outcome
+from oddsmith.tables.responses import Response, split_trials
 from oddsmith.tables.rows import Rows, values_of
 from oddsmith.tables.terms import FEATURES, Matrix
-from oddsmith.tables.training import Response, split_trials
 from oddsmith.tables.wording import count, quoted
 
 _MOST_FINDINGS = 10

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.tables.training import Response
+from oddsmith.tables.responses import Response
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from oddsmith.cli.reading import Data, reads_files
+from oddsmith.cli.reading import Data, MemoryLimit, Scheduler, reads_files
 from oddsmith.errors import OddsmithError
 
 if TYPE_CHECKING:
@@ -95,6 +95,8 @@ def fit(
         float | None,
         _model(metavar="P", help="Predict the event from here. Default: by --costs, else 0.5."),
     ] = None,
+    memory_limit: MemoryLimit = None,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Fit a model, and print its odds ratios."""
@@ -126,8 +128,12 @@ def fit(
         min_level_count=min_level_count,
         costs=None if costs is None else _costs(costs),
         threshold=threshold,
+        memory_limit=memory_limit,
+        scheduler=scheduler,
         **reading,
     )
+    if result.passes is not None:
+        print(f"oddsmith: {result.passes} passes over the data", file=sys.stderr)
     if output is not None:
         result.save(output)
     _show(result, format, interval, level, steps if steps or odds_ratios else None)

@@ -15,6 +15,22 @@ Data = Annotated[
         "a quoted glob; or - for standard input.",
     ),
 ]
+MemoryLimit = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SIZE",
+        help="Such as 2GB. Larger data is streamed. Default: half of what may be used.",
+        rich_help_panel="Large data",
+    ),
+]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        help="A Dask scheduler, whose workers read the files.",
+        rich_help_panel="Large data",
+    ),
+]
 
 # For each field of ReadOptions: its type, its placeholder in --help, and what it does.
 _FLAGS: dict[str, tuple[Any, str | None, str]] = {

@@ -1,5 +1,6 @@
 """A sparse matrix, held by rows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,20 @@ class SparseDesign(Design):
             frozen(np.ascontiguousarray(values)), frozen(indices), bounds[:-1], bounds[1:]
         )
         return cls(storage, n_columns)
+
+    @classmethod
+    def joined(cls, parts: Sequence["SparseDesign"]) -> "SparseDesign":
+        values, indices, lengths = [], [], [np.zeros(1, np.int64)]
+        for part in parts:
+            starts, ends = part.storage.starts.astype(np.int64), part.storage.ends.astype(np.int64)
+            lengths.append(length := ends - starts)
+            entries = np.repeat(ends - length.cumsum(), length) + np.arange(length.sum())
+            values.append(part.storage.values[entries])
+            indices.append(part.storage.indices[entries])
+        bounds = np.concatenate(lengths).cumsum()
+        return cls.from_parts(
+            np.concatenate(values), np.concatenate(indices), bounds, parts[0].n_columns
+        )
 
     def rows(self, chosen: slice | Array) -> Design:
         starts, ends = frozen(self.storage.starts[chosen]), frozen(self.storage.ends[chosen])

@@ -94,6 +94,20 @@ class TableDesign(Design):
     def of_matrix(cls, matrix: Array) -> "TableDesign":
         return cls(matrix.T, [], np.ones(matrix.shape[1], bool), len(matrix))
 
+    @classmethod
+    def joined(cls, parts: Sequence["TableDesign"]) -> "TableDesign":
+        first, n_rows = parts[0], sum(part.n_rows for part in parts)
+        numbers = np.empty((first.n_dense, n_rows), first.dtype)
+        for j, column in enumerate(numbers):
+            np.concatenate([part._numbers[j] for part in parts], out=column)
+        categories = []
+        for alike in zip(*(part._categories for part in parts), strict=True):
+            multipliers = [each.multiplier for each in alike if each.multiplier is not None]
+            codes = np.concatenate([each.codes for each in alike])
+            multiplier = np.concatenate(multipliers) if multipliers else None
+            categories.append(Codes(codes, alike[0].n_levels, multiplier))
+        return cls(numbers, categories, first._is_number, n_rows)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Addresses mean nothing in a copy, so it works out its own."""
         numbers = list(self._numbers)

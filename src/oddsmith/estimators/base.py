@@ -9,35 +9,50 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import accuracy_score
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import check_arguments
 from oddsmith.estimators.findings import column_name, findings_of, warn_once_each
-from oddsmith.estimators.inputs import design_of, read_matrix, read_offset, read_weight
-from oddsmith.estimators.labels import read_labels, with_class_weight
+from oddsmith.estimators.inputs import (
+    design_of,
+    read_matrix,
+    read_offset,
+    read_weight,
+    refuse_weightless,
+)
+from oddsmith.estimators.labels import class_shares, read_labels
 from oddsmith.estimators.lazily import answer_lazily
 from oddsmith.estimators.predicting import Predictor
 from oddsmith.families import Binary, Family, Multinomial
 from oddsmith.kernels.predicting import LIKELIEST, LOGARITHMS, PREDICTORS, PROBABILITIES
 from oddsmith.progress import Show, progress_bar, share_of_digits
-from oddsmith.shards import is_dask
+from oddsmith.shards import Held, Shards, is_dask
 from oddsmith.solve import NotFiniteError, Options, Problem, Solution
-from oddsmith.sources import Block, MemorySource
+from oddsmith.sources import Block, Source, source_of
 
 if TYPE_CHECKING:
     from oddsmith.fitting.results import Fit
+
+_Read = tuple[Shards[Block], Array, Any]  # the rows, the classes and X's type
 
 _DEFAULT_TOL = 1e-4
 
 
 class Training(NamedTuple):
     problem: Problem
-    rows: Block  # without the class weights
+    rows: Shards[Block]  # without the class weights
+    shares: Floats | None  # the class weights
     classes: Array  # as the outcome numbers them
     float32: bool
+
+
+def weighted_source(rows: Shards[Block], shares: Floats | None) -> Source:
+    if shares is None:
+        return source_of(rows)
+    return source_of(rows.map(lambda b: b.with_weight(b.weighted(shares[b.outcome]))).keep())
 
 
 class Attempt:
@@ -78,6 +93,7 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         X : array-like, data frame or sparse matrix of shape (n_samples, n_features)
+            A Dask array or frame is fitted where it lies.
         y : array-like of shape (n_samples,)
             Labels of any one type.
         sample_weight : array-like of shape (n_samples,), optional
@@ -130,19 +146,41 @@ class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _read(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> Training:
         check_arguments(type(self).__name__, vars(self))
+        read = self._read_partitions if is_dask(X) else self._read_arrays
+        rows, classes, dtype = read(X, y, sample_weight, offset)
+        shares = None
+        if self.class_weight is not None:
+            k = len(classes)
+            (totals,) = rows.sum(lambda block: (block.class_totals(k),), is_narrow=True)
+            shares = class_shares(self.class_weight, classes, totals)
+        self._needs_offset = offset is not None
+        problem = Problem(weighted_source(rows, shares), self._family(), self.fit_intercept)
+        # The design holds small integers as float32 too, but their fit is promised in float64.
+        return Training(problem, rows, shares, classes, dtype == np.float32)
+
+    def _read_arrays(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> _Read:
         matrix = read_matrix(self, X, fitting=True)
         design = design_of(matrix)
         classes, codes = self._read_labels(y, design.n_rows)
-        family, weight = self._family(), read_weight(sample_weight, design.n_rows)
-        shift = read_offset(offset, design.n_rows, family.width)
-        weighted = rows = Block(design, codes, weight, shift)
-        if self.class_weight is not None:
-            weight = with_class_weight(self.class_weight, classes, rows.outcome, weight)
-            weighted = Block(design, rows.outcome, weight, shift)
-        self._needs_offset = offset is not None
-        problem = Problem(MemorySource(weighted), family, self.fit_intercept)
-        # The design holds small integers as float32 too, but their fit is promised in float64.
-        return Training(problem, rows, classes, matrix.dtype == np.float32)
+        weight = read_weight(sample_weight, design.n_rows)
+        shift = read_offset(offset, design.n_rows, self._family().width)
+        return Held([Block(design, codes, weight, shift)]), classes, matrix.dtype
+
+    def _read_partitions(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> _Read:
+        from oddsmith.estimators import partitions
+
+        if y is None:
+            read_labels(y, 0)
+        parts = partitions.gather(X, y, sample_weight, offset)
+        is_frame = hasattr(X, "columns")
+        described = X._meta if is_frame else np.empty((0, X.shape[1]))
+        validate_data(self, described, reset=True, skip_check_array=True)
+        labels, totals, order = partitions.survey_labels(parts)
+        refuse_weightless(totals)
+        declared = labels if order is None else order.construct_array_type()(labels, dtype=order)
+        classes, places = self._read_labels(declared, len(labels))
+        blocks = partitions.blocks_of(parts, labels, places, self._family().width)
+        return blocks, classes, None if is_frame else X.dtype
 
     def _options(self, training: Training, show: Show | None = None) -> Options:
         tolerance = self.tol**2 if self.tol < _DEFAULT_TOL else 1.0

@@ -11,13 +11,13 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import effective_l1_ratio, is_unset, make_penalty
-from oddsmith.estimators.base import Attempt, Training, UnorderedModel
+from oddsmith.estimators.base import Attempt, Training, UnorderedModel, weighted_source
 from oddsmith.estimators.findings import Finding, findings_of, warn_once_each
-from oddsmith.estimators.folds import make_folds
+from oddsmith.estimators.folds import deal_in_order, make_folds, refuse_numbered_folds
 from oddsmith.estimators.scoring import FoldScorer, ScoredModel
 from oddsmith.progress import progress_bar
+from oddsmith.shards import is_dask
 from oddsmith.solve import (
-    NotFiniteError,
     Penalty,
     Solution,
     Status,
@@ -25,8 +25,9 @@ from oddsmith.solve import (
     cross_validate,
     solve,
 )
-from oddsmith.solve.paths import Fold
-from oddsmith.sources import MemorySource
+from oddsmith.solve.folds import Dealt
+from oddsmith.solve.start import refuse_not_finite
+from oddsmith.sources import source_of
 
 
 class _Unspecified(float):
@@ -140,19 +141,26 @@ class LogisticRegressionCV(UnorderedModel):
         With scikit-learn's metadata routing, any others go to the splitter and the scorer.
         """
         with Attempt(self):
+            for_splitter, for_scorer = self._route(sample_weight, params)
+            has_scorer = not is_unset(self.scoring) and self.scoring != "neg_log_loss"
+            if is_dask(X):
+                refuse_numbered_folds(self.cv, for_splitter, has_scorer)
             training = self._read(X, y, sample_weight, offset)
             # A fold would find it too, but by its own numbering of the rows.
-            if found := training.rows.design.first_not_finite():
-                raise NotFiniteError(*found)
+            refuse_not_finite(training.problem)
             self._set_grid()
             penalty = make_penalty(1.0, 0.0, self.penalty_factor, self.bounds, training.problem)
-            for_splitter, for_scorer = self._route(sample_weight, params)
-            labels = self.classes_[training.rows.outcome]
-            folds = make_folds(self.cv, X, labels, training.rows.outcome, for_splitter)
             scorer = None
-            if not is_unset(self.scoring) and self.scoring != "neg_log_loss":
-                scorer = FoldScorer(self, X, labels, training.rows.offset, folds, for_scorer)
-            grid = self._search(training, penalty, folds, scorer)
+            if is_dask(X):
+                dealt = deal_in_order(self.cv, training.rows, len(self.classes_))
+            else:
+                rows = training.rows.whole("A fit")
+                labels = self.classes_[rows.outcome]
+                folds = make_folds(self.cv, X, labels, rows.outcome, for_splitter)
+                dealt = Dealt(training.rows, folds)
+                if has_scorer:
+                    scorer = FoldScorer(self, X, labels, rows.offset, folds, for_scorer)
+            grid = self._search(training, penalty, dealt, scorer)
             self._adopt(training, self._choose(training, penalty, grid))
             self._publish(grid, training.problem.lead)
         return self
@@ -191,10 +199,11 @@ class LogisticRegressionCV(UnorderedModel):
         return params, weights
 
     def _search(
-        self, training: Training, penalty: Penalty, folds: list[Fold], scorer: FoldScorer | None
+        self, training: Training, penalty: Penalty, dealt: Dealt, scorer: FoldScorer | None
     ) -> _Grid:
         """Without a scorer, the engine's own loss on the test rows is the score."""
-        problem, order = training.problem, np.argsort(self.Cs_, kind="stable")
+        problem = training.problem.on(weighted_source(dealt.blocks, training.shares))
+        folds, order = dealt.folds, np.argsort(self.Cs_, kind="stable")
         shape = len(folds), len(self.Cs_), len(self.l1_ratios_)
         grid = _Grid(np.empty(shape), np.empty((*shape, *problem.shape)), np.empty(shape, np.int32))
         penalties = [
@@ -202,7 +211,7 @@ class LogisticRegressionCV(UnorderedModel):
             for ratio in self.l1_ratios_
             for C in self.Cs_[order]
         ]
-        judged = problem.on(MemorySource(training.rows))
+        judged = problem if training.shares is None else problem.on(source_of(dealt.blocks))
         findings: list[Finding] = []
         with progress_bar("Cross-validating", self.verbose) as show:
             for held in cross_validate(problem, penalties, folds, self._options(training), judged):

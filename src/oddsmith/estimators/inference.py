@@ -1,16 +1,23 @@
 """From a fitted estimator and its training data to a `Fit`."""
 
+from collections.abc import Sequence
+from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import narwhals as nw
 import numpy as np
+import polars as pl
+from sklearn.utils.validation import check_is_fitted
 
+from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError, SeparationError
-from oddsmith.estimators.inputs import design_of, read_matrix, read_offset, read_weight
-from oddsmith.estimators.labels import read_labels, with_class_weight
+from oddsmith.estimators.partitions import frame_of, partitions
 from oddsmith.families import Ordinal
-from oddsmith.fitting.arrays import fit_arrays
+from oddsmith.fitting.arrays import fit_arrays, table_of
 from oddsmith.fitting.results import Fit
+from oddsmith.shards import is_dask
+from oddsmith.sources import Block
 
 if TYPE_CHECKING:
     from oddsmith.estimators.base import LinearModel
@@ -24,48 +31,50 @@ def infer(
     model: "LinearModel", X: Any, y: Any, sample_weight: Any, offset: Any, **errors: Any
 ) -> Fit:
     """`errors` are `cluster`, with a value for each row, and `covariance`."""
-    fitted = model.predict_log_proba(X, offset)
+    check_is_fitted(model, "coef_")
     _check_unpenalised(model)
-    design = design_of(read_matrix(model, X, fitting=False))
-    classes = getattr(model, "order_", model.classes_)
-    n, family = design.n_rows, model._family()
-    if n * design.n_columns > MOST_CELLS:
+    if model.class_weight is not None and sample_weight is not None:
         raise OddsmithError(
-            f"X has {n * design.n_columns:,} cells, and inference takes {MOST_CELLS:,}. Pass a "
-            "table to oddsmith.fit, which keeps each category as one column."
+            "class_weight distorts the sample, and sample_weight counts its rows: errors "
+            "cannot allow for both. Fit without class_weight, and move the threshold instead."
         )
-    found, codes = read_labels(y, n)
-    if set(found.tolist()) - set(classes.tolist()):
+    if not is_dask(X):
+        model._products(X, offset)  # checks the columns
+    again = copy(model)
+    training, cluster = again._read(X, y, sample_weight, offset), errors["cluster"]
+    problem, classes = training.problem, training.classes
+    if (
+        again.classes_.tolist() != model.classes_.tolist()
+        or again.n_features_in_ != model.n_features_in_
+    ):
         raise _other_data_error()
-    in_classes, codes = (
-        np.array([known.tolist().index(label) for label in found.tolist()]).take(codes)
-        for known in (model.classes_, classes)
-    )
+    weights = "weights" if training.shares is None else "sampling_weights"
+    is_weighted = sample_weight is not None or training.shares is not None
+    given = ["offset"] * (offset is not None) + [weights] * is_weighted
+    given += ["cluster"] * (cluster is not None)
+    tabulate = partial(_table, classes, training.shares)
 
-    weight, shift = read_weight(sample_weight, n), read_offset(offset, n, family.width)
-    roles = {"offset": None if shift is None else shift[:, 0], "weights": weight}
-    if model.class_weight is not None:
-        if weight is not None:
-            raise OddsmithError(
-                "class_weight distorts the sample, and sample_weight counts its rows: errors "
-                "cannot allow for both. Fit without class_weight, and move the threshold instead."
-            )
-        weight = roles["sampling_weights"] = with_class_weight(
-            model.class_weight, classes, codes, None
-        )
-    roles["cluster"] = _cluster_codes(errors["cluster"], n)
-    features = getattr(model, "feature_names_in_", [f"x{j}" for j in range(design.n_columns)])
-    label = getattr(y, "name", None)
+    def make_table(names: Sequence[str]) -> Any:
+        if not is_dask(X):
+            rows = training.rows.whole("Inference")
+            return tabulate(names, rows, _cluster_codes(cluster, len(rows.outcome)))
+        parts = partitions(X, y, sample_weight, offset, cluster)
+        places = np.array([classes.tolist().index(label) for label in model.classes_.tolist()])
+        labelling = model.classes_, places, problem.shape[1]
+        return frame_of(parts, lambda part: tabulate(names, part.block(*labelling), part.cluster))
+
+    label = None if is_dask(y) and not hasattr(y, "index") else getattr(y, "name", None)
     try:
         result = fit_arrays(
-            list(features),
-            design.to_array(),
-            (label if isinstance(label, str) and label else "y", classes, codes),
-            roles,
+            _features(model),
+            label if isinstance(label, str) and label else "y",
+            len(classes),
+            given,
+            make_table,
             model.fit_intercept,
-            like=X if nw.dependencies.is_into_dataframe(X) else None,
+            like=X if nw.dependencies.is_into_dataframe(X) and not is_dask(X) else None,
             method=model._method,
-            order=classes.tolist() if isinstance(family, Ordinal) else None,
+            order=classes.tolist() if isinstance(problem.family, Ordinal) else None,
             covariance=errors["covariance"],
         )
     except SeparationError as error:
@@ -74,11 +83,35 @@ def infer(
             f"{cause} Use FirthLogisticRegression, or drop what separates."
         ) from None
 
-    own = np.average(fitted[np.arange(n), in_classes], weights=weight)
+    intercepts = np.reshape(model.intercept_, (-1, problem.shape[1]))[: problem.lead]
+    own = (
+        -problem.evaluate(np.vstack([intercepts, model._coefficients().T])).loss
+        / problem.totals.sum()
+    )
     best = result.log_likelihood / sum(result.state.statistics.class_counts)
     if abs(own - best) > _SAME_FIT * abs(best):
         raise _other_data_error()
     return result
+
+
+def _features(model: "LinearModel") -> list[str]:
+    return list(getattr(model, "feature_names_in_", [f"x{j}" for j in range(model.n_features_in_)]))
+
+
+def _table(
+    classes: Array, shares: Floats | None, names: Sequence[str], rows: Block, cluster: Any
+) -> pl.DataFrame:
+    if (cells := rows.design.n_rows * rows.design.n_columns) > MOST_CELLS:
+        raise OddsmithError(
+            f"X has {cells:,} cells, and inference takes {MOST_CELLS:,}. Pass a "
+            "table to oddsmith.fit, which keeps each category as one column."
+        )
+    weight = rows.weight if shares is None else shares[rows.outcome]
+    others = [rows.offset.ravel()[:: max(rows.offset.shape[1], 1)], weight]
+    others += [] if cluster is None else [np.asarray(cluster)]
+    n_others = len(names) - rows.design.n_columns - 1
+    others = [x for x in others if len(x)] or [np.empty(0)] * n_others
+    return table_of(names, rows.design.to_array(), classes, rows.outcome, others)
 
 
 def _check_unpenalised(model: "LinearModel") -> None:

@@ -42,7 +42,7 @@ def read_matrix(estimator: Any, X: Any, fitting: bool) -> Any:
         )
         return checked.astype(np.float64) if checked.dtype == object else checked
     except (TypeError, ValueError) as error:
-        cause = _not_numeric(X)
+        cause = not_numeric(X)
         if cause or isinstance(error, ValueError):
             raise OddsmithError(f"{cause}{error}") from None
         raise
@@ -99,7 +99,7 @@ def _numeric_columns(X: Any) -> list[Array]:
     return columns if usable else []
 
 
-def _not_numeric(X: Any) -> str:
+def not_numeric(X: Any) -> str:
     frame = _frame(X)
     for name, dtype in frame.schema.items() if frame is not None else ():
         if dtype in (nw.String, nw.Categorical, nw.Enum) or dtype.is_temporal():
@@ -108,21 +108,26 @@ def _not_numeric(X: Any) -> str:
     return ""
 
 
-def read_weight(sample_weight: Any, n_rows: int) -> Floats | None:
+def read_weight(sample_weight: Any, n_rows: int, is_part: bool = False) -> Floats | None:
     if sample_weight is None:
         return None
     weight = _by_row("sample_weight", sample_weight, (n_rows,))
-    if weight.min() < 0:
+    if weight.min(initial=0) < 0:
         row = int(np.argmax(weight < 0))
         raise OddsmithError(
             f"Negative values in sample_weight: {weight[row]} at row {row} (counting from 0). "
             "A weight says how often a row counts, so give 0 or more."
         )
+    if not is_part:
+        refuse_weightless(weight)
+    return weight
+
+
+def refuse_weightless(weight: Floats) -> None:
     if not weight.any():
         raise OddsmithError(
             "Every sample_weight is zero. Give at least one row of each class a weight."
         )
-    return weight
 
 
 def read_offset(offset: Any, n_rows: int, width: int) -> Floats | None:

@@ -16,6 +16,13 @@ MOST_CLASSES = 1000
 
 def read_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     """The sorted classes, and each row's place among them."""
+    classes, codes = distinct_labels(y, n_rows)
+    _check_classes(classes)
+    return classes, codes
+
+
+def distinct_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
+    """As `read_labels`, for some of the rows, which may have any number of classes."""
     if y is None:
         raise OddsmithError("This estimator requires y to be passed, but the target y is None.")
     labels = np.asarray(unmasked(y))
@@ -39,7 +46,8 @@ def read_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
         raise OddsmithError(
             f"y mixes labels of the types {kinds}. Give labels of one type."
         ) from None
-    _check_classes(classes, labels)
+    if classes.dtype.kind not in "biuUS" and any(map(_is_missing, classes.tolist())):
+        _refuse_missing(labels)
     return classes, codes
 
 
@@ -71,10 +79,8 @@ def _any_classes(labels: Array) -> tuple[Array, Array]:
     return classes, np.searchsorted(classes, labels)
 
 
-def _check_classes(classes: Array, labels: Array) -> None:
+def _check_classes(classes: Array) -> None:
     values = classes.tolist()
-    if classes.dtype.kind not in "biuUS" and any(map(_is_missing, values)):
-        _refuse_missing(labels)
     if len(classes) < 2:
         raise OddsmithError(
             "A fit needs samples of at least 2 classes, but y contains only one class: "
@@ -112,18 +118,12 @@ def _refuse_missing(labels: Array) -> None:
             )
 
 
-def with_class_weight(
-    class_weight: Any, classes: Array, codes: Array, weight: Floats | None
-) -> Floats:
-    """Each row's own weight times its class's."""
-    if class_weight == "balanced":
-        totals = np.bincount(codes, weight, len(classes))
-        mean = totals.sum() / np.count_nonzero(totals)
-        shares = np.divide(mean, totals, out=np.zeros(len(classes)), where=totals > 0)
-    else:
-        shares = _listed_weights(class_weight, classes.tolist())
-    by_row: Floats = shares[codes]
-    return by_row if weight is None else by_row * weight
+def class_shares(class_weight: Any, classes: Array, totals: Floats) -> Floats:
+    """What each class's weights are multiplied by, given their `totals`."""
+    if class_weight != "balanced":
+        return _listed_weights(class_weight, classes.tolist())
+    mean = totals.sum() / np.count_nonzero(totals)
+    return np.asarray(np.divide(mean, totals, out=np.zeros(len(classes)), where=totals > 0))
 
 
 def _listed_weights(class_weight: dict[Any, Any], classes: list[Any]) -> Floats:

@@ -11,9 +11,10 @@ from sklearn.utils import _safe_indexing
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.estimators.base import UnorderedModel
+from oddsmith.estimators.folds import Split
 from oddsmith.estimators.logistic import LogisticRegression
 from oddsmith.solve import Penalty
-from oddsmith.solve.paths import Fold, HeldOut
+from oddsmith.solve.paths import HeldOut
 
 _FITTED = {"classes_", "n_features_in_", "feature_names_in_", "coef_", "intercept_"}
 
@@ -44,7 +45,7 @@ class FoldScorer:
         X: Any,
         labels: Array,
         offset: Floats,
-        folds: list[Fold],
+        folds: list[Split],
         arguments: dict[str, Any],
     ) -> None:
         self._search, self._scorer = search, _told_of(get_scorer(search.scoring), search.classes_)

@@ -6,6 +6,7 @@ from typing import Any, get_args
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.results import Fit
 from oddsmith.fitting.settings import Decision, Settings, checked_level_count, one_of
+from oddsmith.shards import Budget
 from oddsmith.tables.files import ReadOptions, open_table
 from oddsmith.tables.missing import Policy
 from oddsmith.tables.syntax import parse
@@ -32,6 +33,8 @@ def fit(
     min_level_count: int | None = None,
     costs: Sequence[float] | None = None,
     threshold: float | None = None,
+    memory_limit: str | int | None = None,
+    scheduler: Any = None,
     **reading: Any,
 ) -> Fit:
     """Fit a binary, multinomial or ordinal logistic regression to a table.
@@ -41,7 +44,7 @@ def fit(
     formula : str
         Such as ``"low ~ spline(age, 4) + C(race) * smoke"``, or ``"y ~ ."`` for all other columns.
     data : table, path, glob or list of paths
-        A pandas, Polars or Arrow table, or files.
+        A pandas, Polars, Arrow or Dask table, or files.
     event : optional
         The outcome value to model. Default: the last level. Of three or more levels, it is
         modelled against all the others.
@@ -79,6 +82,11 @@ def fit(
         a binary model predicts the event, and leave its coefficients alone.
     threshold : float, optional
         That threshold, outright. Default: from `costs`, else 0.5.
+    memory_limit : str, optional
+        Such as "2GB". Larger data is streamed through temporary files, with the same result.
+        Default: half of what the process may use.
+    scheduler : str or distributed.Client, optional
+        A Dask scheduler's address. Its workers then read the files, and keep the rows.
     **reading
         What a file leaves open: `sheet`, `separator`, `decimal`, `encoding`, `header_line`,
         `missing_values`, `exact_levels`, `date_order`, `categories` and `numbers`.
@@ -111,12 +119,16 @@ def fit(
         exact_levels=options.exact_levels,
         min_level_count=checked_level_count(min_level_count),
     )
-    reader = open_table(data, options)
-    training = prepare(formula, reader, roles)
+    budget = Budget.of(memory_limit)
+    reader = open_table(data, options, scheduler)
+    prepared = [prepare(formula, reader, roles, budget)]  # popped, so that only `estimate` holds it
 
     from oddsmith.fitting.methods import estimate  # the compiled engine, which errors need not load
 
-    return Fit(estimate(formula, training, settings), reader)
+    sample = estimate(formula, prepared.pop(), settings)
+    if not sample.setup.is_held:
+        reader.check_unchanged()
+    return Fit(sample, reader)
 
 
 def _check_kinds(formula: Any, reference: Any, order: Any, columns: Mapping[str, Any]) -> None:

@@ -1,6 +1,6 @@
 """A `Fit` from an estimator's arrays, by way of a table and a formula made for them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import polars as pl
@@ -13,34 +13,39 @@ from oddsmith.tables.files.names import column_names
 from oddsmith.tables.files.notes import Notes
 
 
-def fit_arrays(
-    features: Sequence[str],
-    matrix: Floats,
-    outcome: tuple[str, Array, Array],
-    roles: Mapping[str, Any],
-    intercept: bool,
-    like: Any,
-    **options: Any,
-) -> Fit:
-    """`outcome` is a name, the classes in order, and each row's position among them.
-
-    `roles` has the values of "offset", and of the arguments of `fit` that name columns. Tables
-    come back in the library of the frame `like`, if there is one.
-    """
-    label, classes, codes = outcome
+def table_of(
+    names: Sequence[str], matrix: Floats, classes: Array, codes: Array, others: Iterable[Any]
+) -> pl.DataFrame:
+    """The features, the outcome and other columns. `codes` are positions among the `classes`."""
     if classes.dtype.kind in "biuf":
         labels = pl.Series(classes[codes])
     else:
         spelled = list(map(str, classes))
         labels = pl.Series(spelled, dtype=pl.Enum(spelled)).gather(codes)
-    given = {role: values for role, values in roles.items() if values is not None}
-    names = column_names([*features, label, *given], Notes())
-    table = pl.DataFrame(dict(zip(names, [*matrix.T, labels, *given.values()], strict=True)))
+    return pl.DataFrame(dict(zip(names, [*matrix.T, labels, *others], strict=True)))
 
+
+def fit_arrays(
+    features: Sequence[str],
+    label: str,
+    n_classes: int,
+    given: Sequence[str],
+    make_table: Callable[[Sequence[str]], Any],
+    intercept: bool,
+    like: Any,
+    **options: Any,
+) -> Fit:
+    """`make_table` takes the names of the features, the outcome and the `given` columns.
+
+    Those are "offset", and arguments of `fit` that name columns. Tables come back in the library
+    of the frame `like`, if there is one.
+    """
+    names = column_names([*features, label, *given], Notes())
+    table = make_table(names)
     *terms, label = map(_quoted, names[: len(features) + 1])
     named: dict[str, Any] = dict(zip(given, names[len(features) + 1 :], strict=True))
     terms += [f"offset({named.pop('offset')})"] if "offset" in named else []
-    label = label if len(classes) == 2 else f"C({label})"
+    label = label if n_classes == 2 else f"C({label})"
     formula = f"{label} ~ {' + '.join(terms)}{'' if intercept else ' - 1'}"
     result = fit(formula, table, missing="error", exact_levels=True, **named, **options)
     if like is not None:

@@ -101,6 +101,7 @@ class AssessedFit(InferringFit, AssessedModel):
         from oddsmith.assessment.validation import validate
         from oddsmith.fitting.refitting import refit
 
+        self._sample.setup.pieces.whole("The bootstrap")
         return validate(self._sample, refit, resamples, seed, self._native)
 
     def report(

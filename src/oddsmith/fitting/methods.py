@@ -2,27 +2,25 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from operator import attrgetter
 
 import msgspec
 import numpy as np
 
 from oddsmith import solve
 from oddsmith.arrays import Floats
-from oddsmith.design import table_design
 from oddsmith.errors import OddsmithError, SeparationError
-from oddsmith.fitting.population import summarise
+from oddsmith.fitting.population import histograms, summarise
 from oddsmith.fitting.separation import Diagnosis, diagnose
 from oddsmith.fitting.settings import Settings
-from oddsmith.fitting.tuning import choose_C
+from oddsmith.fitting.tuning import choose_C, deal
 from oddsmith.fitting.uncertainty import settle_uncertainty
 from oddsmith.inference.engine import Setup
 from oddsmith.inference.goodness import statistics, tallies
 from oddsmith.inference.sample import Sample
 from oddsmith.model.state import Errors, Estimates, Method, ModelState, Penalisation
 from oddsmith.solve import Options, Penalty, Problem, Solution, Status
-from oddsmith.sources import Block, MemorySource
-from oddsmith.tables.learning import mark_empty_cells
+from oddsmith.solve.folds import Dealt, grouped_folds
 from oddsmith.tables.terms import Encoding
 from oddsmith.tables.training import Training
 from oddsmith.tables.wording import count, quoted
@@ -40,15 +38,18 @@ class _NotConvergedError(OddsmithError):
 
 def estimate(formula: str, training: Training, settings: Settings) -> Sample:
     _check_model(training, settings)
-    sample = _estimate(_Job(formula, training, settings))
+    found = histograms(training)
+    job = _Job(formula, replace(training, table=()), settings)
+    del training  # its rows can go once they are encoded
+    sample = _estimate(job)
     settle_uncertainty(sample)
     if (decision := settings.decision) is not None:
         sample.amend(threshold=decision.threshold, costs=decision.costs)
-    return sample.amend(population=summarise(training, sample.setup))
+    return sample.amend(population=summarise(sample.training, sample.setup, found))
 
 
 def _estimate(job: "_Job") -> Sample:
-    training, settings = job.training, job.settings
+    settings = job.settings
     if settings.method == "auto":
         return job.automatic()
     if settings.method not in ("ml", "firth"):
@@ -63,7 +64,7 @@ def _estimate(job: "_Job") -> Sample:
     solution = job.maximum_likelihood()
     if solution.separation:
         cause, warnings = job.diagnose(solution)
-        way_out = "ridge" if training.response.outcome.family == "ordinal" else "firth"
+        way_out = "ridge" if job.training.outcome.family == "ordinal" else "firth"
         raise SeparationError(
             " ".join([_no_maximum(cause), *warnings])
             + f' Use method="auto" or "{way_out}", or drop or merge what separates.'
@@ -71,14 +72,14 @@ def _estimate(job: "_Job") -> Sample:
     return job.unpenalised("ml", solution)
 
 
-def at_observed_rate(firth: Solution, problem: Problem, block: Block, options: Options) -> Solution:
+def at_observed_rate(firth: Solution, problem: Problem, options: Options) -> Solution:
     """Firth's method draws risks towards a half; a new intercept undoes that (Puhr 2017)."""
     if not problem.lead:
         return firth
-    offset = block.design.product(firth.coefficients)
-    offset += block.offset if block.offset.size else 0.0
-    bare = Block(table_design([], len(offset)), block.outcome, block.weight, offset)
-    refit = solve.solve(problem.on(MemorySource(bare)), options=options, guess=firth.intercepts)
+    bare = problem.source.map(
+        lambda block: block.without_columns(block.predictors(firth.coefficients))
+    )
+    refit = solve.solve(problem.on(bare), options=options, guess=firth.intercepts)
     status = refit.status if firth.status is Status.CONVERGED else firth.status
     return replace(firth, intercepts=refit.intercepts, loss=refit.loss, status=status)
 
@@ -88,13 +89,13 @@ def _no_maximum(cause: str) -> str:
 
 
 def _check_model(training: Training, settings: Settings) -> None:
-    encoding, family = training.encoding, training.response.outcome.family
+    encoding, family = training.encoding, training.outcome.family
     if family == "ordinal" and not encoding.intercept:
         raise OddsmithError("An ordinal model needs its cut points. Take out the '- 1' or '0 +'.")
     if family == "ordinal" and settings.method == "firth":
         raise OddsmithError('Firth\'s method is not for ordinal outcomes. Use method="ridge".')
     if family != "binary" and settings.decision is not None:
-        outcome = training.response.outcome
+        outcome = training.outcome
         raise OddsmithError(
             f"`costs` and `threshold` are for two classes, and {outcome.label!r} has "
             f"{len(outcome.levels)}. Leave them out, or model one against the rest with `event`."
@@ -115,29 +116,30 @@ class _Job:
     settings: Settings
 
     @cached_property
-    def values(self) -> list[Any]:
-        return self.training.encoding.factor_values(self.training.response.rows.columns)
-
-    @cached_property
     def setup(self) -> Setup:
-        return Setup(self.training.encoding, self.training.response, self.values)
+        return self._encoded(self.training.encoding)
+
+    def _encoded(self, encoding: Encoding) -> Setup:
+        setup = Setup(encoding, self.training.outcome, self.training.responses)
+        responses = setup.pieces.map(attrgetter("response"))  # so that they are stored once
+        self.training = replace(self.training, responses=responses)
+        return setup
 
     @property
     def n_coefficients(self) -> int:
         """Without a penalty, and not counting intercepts."""
-        outcome = self.training.response.outcome
+        outcome = self.training.outcome
         n_predictors = len(outcome.levels) - 1 if outcome.family == "multinomial" else 1
         return self.training.encoding.n_columns * n_predictors
 
     @property
     def exact(self) -> Options:
         """Estimates are printed and tested, so they need more digits than predictions do."""
-        is_small = self.training.response.rows.n * self.n_coefficients <= _SMALL_DATA
+        is_small = self.training.n_rows * self.n_coefficients <= _SMALL_DATA
         return Options(_GAP_ON_SMALL_DATA if is_small else _GAP, MAX_ITER)
 
     def automatic(self) -> Sample:
-        rows, p = self.training.response.rows, self.n_coefficients
-        n = rows.n if rows.repeats is None else rows.repeats.sum()
+        n, p = self.training.n_repeats, self.n_coefficients
         if p > min(MOST_FOR_AUTO, n / 2):
             size = f"over {MOST_FOR_AUTO:,}" if p > MOST_FOR_AUTO else "over half the rows"
             because = f"there are {count(p, 'coefficient')}, {size}"
@@ -153,7 +155,7 @@ class _Job:
         if not solution.separation:
             return self.unpenalised("ml", solution)
         cause, warnings = self.diagnose(solution)
-        if self.training.response.outcome.family == "ordinal":
+        if self.training.outcome.family == "ordinal":
             sample, remedy = self.penalised("ridge"), "Ridge is used instead."
         else:
             sample, remedy = self.firth_at_observed_rate(), "Firth's method is used instead"
@@ -167,15 +169,14 @@ class _Job:
         return solution if solution.separation else _converged(solution)
 
     def diagnose(self, solution: Solution) -> Diagnosis:
-        encoding, response = self.training.encoding, self.training.response
-        return diagnose(solution.separation, self.setup.positions, encoding, response, self.values)
+        return diagnose(solution.separation, self.setup)
 
     def firth(self) -> Solution:
         return _converged(solve.solve_firth(self.setup.problem, options=self.exact))
 
     def firth_at_observed_rate(self) -> Sample:
         solution, setup = self.firth(), self.setup
-        shifted = at_observed_rate(solution, setup.problem, setup.block, self.exact)
+        shifted = at_observed_rate(solution, setup.problem, self.exact)
         return self.unpenalised("firth", _converged(shifted), errors_at=solution)
 
     def unpenalised(
@@ -185,27 +186,32 @@ class _Job:
             self.setup.problem, errors_at or solution, self.setup.outcome.reference
         )
         estimates = self.setup.estimates(solution, covariance)
-        encoding = mark_empty_cells(self.training.encoding, self.values)
+        encoding = self.setup.with_empty_cells()
         state = self._state(method, encoding, estimates, solution.loss, self.setup)
         return Sample(state, self.training, self.setup, solution, errors_at or solution)
 
     def penalised(self, method: Method) -> Sample:
         encoding = msgspec.structs.replace(self.training.encoding, every_level=True)
-        setup = Setup(encoding, self.training.response, self.values)
+        setup = self._encoded(encoding)
         C, l1_ratio, scales = self.settings.C, self.settings.l1_ratio, setup.scales()
         penalty, folds, tried = Penalty(l1_ratio=l1_ratio, scale=scales), None, None
         if C is None:
-            C, folds, tried = choose_C(
-                setup.problem, setup.block, penalty, self.settings.folds, self.training.clusters
-            )
-        solution = _converged(solve.solve(setup.problem, penalty.at(C), Options(max_iter=MAX_ITER)))
+            C, folds, tried = choose_C(setup.problem, self._dealt(setup), penalty)
+        solution = _converged(solve.solve(setup.problem, penalty.at(C), Options(_GAP, MAX_ITER)))
         estimates = setup.estimates(solution, None)
         if l1_ratio == 1 and encoding.intercept:
-            marked = mark_empty_cells(encoding, self.values)
+            marked = setup.with_empty_cells()
             estimates = _median_centred(estimates, marked, setup.outcome.family == "ordinal")
         state = self._state(method, encoding, estimates, solution.loss, setup)
         chosen = Penalisation(C, l1_ratio, folds, setup.in_model_order(scales), tried)
         return Sample(state, self.training, setup, solution, solution).amend(penalty=chosen)
+
+    def _dealt(self, setup: Setup) -> Dealt:
+        k, n_folds = len(setup.outcome.levels), self.settings.folds
+        if not (n_clusters := self.training.n_clusters):
+            return deal(setup.blocks, k, n_folds)
+        grouped = setup.pieces.map(attrgetter("block", "response.cluster_keys"))
+        return grouped_folds(grouped, k, n_clusters, n_folds)
 
     def _state(
         self, method: Method, encoding: Encoding, estimates: Estimates, loss: float, setup: Setup
@@ -218,20 +224,19 @@ class _Job:
             )
         is_penalised = estimates.covariance is None
         kind = "model" if is_penalised else self.settings.covariance
-        roles, clusters = training.roles, training.clusters
-        n_clusters = 0 if clusters is None else int(clusters.max()) + 1
+        roles = training.roles
         return ModelState(
             formula=self.formula,
             method=method,
             notes=tuple(notes),
-            outcome=training.response.outcome,
+            outcome=training.outcome,
             statistics=statistics(
                 training, setup, float(loss), None if is_penalised else estimates.n_free
             ),
             encoding=encoding,
             estimates=estimates,
             weights=roles.weights,
-            errors=Errors(kind, roles.cluster, n_clusters, roles.sampling_weights),
+            errors=Errors(kind, roles.cluster, training.n_clusters, roles.sampling_weights),
             tallies=tallies(training, setup),
         )
 

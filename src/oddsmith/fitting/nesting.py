@@ -21,6 +21,8 @@ def compare(small: Sample, reader: TableReader | SparseReader, large: Sample) ->
     for sample in (small, large):
         sample.state.need_errors("tests")
     _check_alike(small, large)
+    for sample in (small, large):
+        sample.setup.pieces.whole("A test between two fits")
     training, rows = small.training, _used(large.training)
     if len(rows) < training.n_rows and np.isin(rows, _used(training)).all():
         training = prepare(small.state.formula, reader, training.roles, only=rows)
@@ -81,7 +83,9 @@ def _constraints(small: Training, large: Sample) -> Floats:
     """What the larger model's coefficients must obey to be a case of the smaller model."""
     likelihood, setup, rows = large.likelihood, large.setup, small.response.rows
     parts = design_parts(small.encoding, small.encoding.factor_values(rows.columns))
-    joined = table_design([*design_parts(setup.encoding, setup.values), *parts], rows.n)
+    joined = table_design(
+        [*design_parts(setup.encoding, setup.pieces.whole("").values), *parts], rows.n
+    )
     n_large, centre = setup.encoding.n_columns, joined.centre()
     centre[likelihood.columns] = likelihood.problem.centre
     centre[n_large:] *= small.encoding.intercept

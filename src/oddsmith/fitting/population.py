@@ -4,17 +4,19 @@ Means and the counts of levels are sums over blocks. Quantities are binned from 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from functools import reduce
+from itertools import islice
+from operator import add, itemgetter
+from typing import Any
 
 import numpy as np
 
-from oddsmith.arrays import Floats
-from oddsmith.inference.engine import Setup
+from oddsmith.arrays import Array, Floats
+from oddsmith.inference.engine import Piece, Setup
 from oddsmith.model.drift import count_levels, level_bins, row_weight
 from oddsmith.model.state import Histogram, Population
-from oddsmith.sources import Block
+from oddsmith.tables.all_rows import positions_by_shard
 from oddsmith.tables.rows import Rows
-from oddsmith.tables.terms import Encoding
 from oddsmith.tables.training import Training
 
 MOST_BINS = 10
@@ -22,47 +24,50 @@ ROWS_A_BIN = 20  # with fewer, the edges would trace single rows
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 2_500, 20_000, 200_000  # the sample's size
 
 
-def summarise(training: Training, setup: Setup) -> Population:
-    encoding, rows, problem = training.encoding, training.response.rows, setup.problem
-    means = problem.source.sum(_column_sums)[0] / problem.totals.sum()
-    offsets = [np.average(x.values(rows.columns)[0], weights=rows.weight) for x in encoding.offsets]
-    n_rows, amounts = sum(block.n for block in training.table), [*training.roles.amounts.values()]
-    found = histograms(encoding, training.table, n_rows, amounts)
-    return Population(setup.in_model_order(means), np.array(offsets), found)
+def summarise(training: Training, setup: Setup, found: dict[str, Histogram]) -> Population:
+    offsets, problem = training.encoding.offsets, setup.problem
+
+    def visit(piece: Piece) -> tuple[Floats]:
+        columns = piece.response.rows.columns
+        return (np.array([piece.block.weighted(x.values(columns)[0]).sum() for x in offsets]),)
+
+    total = problem.totals.sum()
+    offset_means = setup.pieces.sum(visit, is_narrow=True)[0] / total if offsets else np.empty(0)
+    return Population(
+        setup.in_model_order(problem.source.column_sums() / total), offset_means, found
+    )
 
 
-def _column_sums(block: Block) -> tuple[Floats]:
-    weight = block.weighted(np.ones(block.design.n_rows))
-    return (block.design.transposed_product(weight[None])[:, 0],)
-
-
-def histograms(
-    encoding: Encoding, blocks: Iterable[Rows], n_rows: int, amounts: Sequence[str]
-) -> dict[str, Histogram]:
-    """One pass over `blocks`, which hold `n_rows`. The `amounts` columns say what a row counts."""
+def histograms(training: Training) -> dict[str, Histogram]:
+    encoding, amounts = training.encoding, [*training.roles.amounts.values()]
     bins = {column.name: level_bins(encoding, column.name) for column in encoding.inputs}
-    counts: dict[str, Floats] = {}
-    drawn: dict[str, list[Floats]] = {name: [] for name in bins if bins[name] is None}
-    weights, positions, start = [], _positions(n_rows, len(drawn)), 0
-    for block in blocks:
-        weight = row_weight(block.columns, amounts)
-        for name, known in bins.items():
-            if known is not None:
-                more = count_levels(known, block.columns[name], weight)
-                counts[name] = counts.get(name, 0.0) + more
-        first, last = positions.searchsorted([start, start + block.n])
-        chosen, start = positions[first:last] - start, start + block.n
-        for name, parts in drawn.items():
-            parts.append(block.columns[name].take(chosen))
-        if weight is not None:
-            weights.append(weight[chosen])
-    weight = np.concatenate(weights) if weights else None
-    return {
-        each.name: Histogram(counts[each.name])
-        if each.name in counts
-        else _binned(np.concatenate(drawn.pop(each.name)), weight, each.range or (0.0, 1.0))
-        for each in encoding.inputs
-    }
+    counted = {name: known for name, known in bins.items() if known is not None}
+    measured = [name for name in bins if name not in counted]
+
+    def visit(rows: Rows, index: int, chosen: Array) -> tuple[Any, ...]:
+        weight = row_weight(rows.columns, amounts)
+        drawn = [rows.columns[name].take(chosen) for name in measured]
+        counts = (
+            count_levels(known, rows.columns[name], weight) + 0.0 for name, known in counted.items()
+        )
+        return [(index, None if weight is None else weight[chosen], drawn)], *counts
+
+    sizes = [size for part in training.table for size in part.sizes]
+    places = enumerate(positions_by_shard(_positions(sum(sizes), len(measured)), sizes))
+    sums = []
+    for part in training.table:
+        indices, chosen = zip(*islice(places, len(part.sizes)), strict=True)
+        sums.append(
+            part.shards.map(visit, indices, chosen).sum(tuple, len(counted) < len(measured))
+        )
+    samples, *counts = (reduce(add, terms) for terms in zip(*sums, strict=True))
+    _, weights, drawn = zip(*sorted(samples, key=itemgetter(0)), strict=True)
+    weight = None if weights[0] is None else np.concatenate(weights)
+    spans = {each.name: each.range or (0.0, 1.0) for each in encoding.inputs}
+    found = dict(zip(counted, map(Histogram, counts), strict=True))
+    for name, parts in zip(measured, zip(*drawn, strict=True), strict=True):
+        found[name] = _binned(np.concatenate(parts), weight, spans[name])
+    return {name: found[name] for name in bins}
 
 
 def _positions(n_rows: int, n_quantities: int) -> np.ndarray:

@@ -7,10 +7,12 @@ from oddsmith.arrays import Floats
 from oddsmith.assessment.validation import Refitted
 from oddsmith.fitting.methods import MAX_ITER, at_observed_rate
 from oddsmith.fitting.settings import FOLDS
-from oddsmith.fitting.tuning import choose_C
+from oddsmith.fitting.tuning import choose_C, deal
 from oddsmith.inference.sample import Sample
+from oddsmith.shards import Held
 from oddsmith.solve import Options, Penalty, Problem, Solution, Status
-from oddsmith.sources import Block, MemorySource
+from oddsmith.solve.folds import grouped_folds
+from oddsmith.sources import MemorySource
 
 _OPTIONS = Options(max_iter=MAX_ITER)
 
@@ -23,17 +25,20 @@ def refit(sample: Sample, weight: Floats) -> Refitted | None:
     """
     state, setup = sample.state, sample.setup
     drawn = np.flatnonzero(weight)
-    rows = setup.block.rows(drawn)
-    block = Block(rows.design, rows.outcome, weight[drawn], rows.offset)
+    block = setup.block.rows(drawn).with_weight(weight[drawn])
     problem = setup.problem.on(MemorySource(block))
     if np.count_nonzero(problem.totals) < 2:
         return None
 
     def penalised(penalty: Penalty, folds: int | None) -> Solution:
         if folds is not None:
-            groups = _groups(sample)
-            groups = None if groups is None else groups[drawn]
-            penalty = penalty.at(choose_C(problem, block, penalty, folds, groups)[0])
+            k = problem.family.n_classes
+            if (groups := _groups(sample)) is None:
+                dealt = deal(Held([block]), k, folds)
+            else:
+                n_groups = len(np.unique(groups[drawn]))
+                dealt = grouped_folds(Held([(block, groups[drawn])]), k, n_groups, folds)
+            penalty = penalty.at(choose_C(problem, dealt, penalty)[0])
         return solve.solve(problem, penalty, _OPTIONS)
 
     is_maximum = False
@@ -41,12 +46,12 @@ def refit(sample: Sample, weight: Floats) -> Refitted | None:
         penalty = Penalty(given.C, given.l1_ratio, scale=given.scales[setup.positions])
         solution = penalised(penalty, given.folds)
     elif state.method == "firth":
-        solution = _firth(problem, block, sample.solution is not sample.optimum)
+        solution = _firth(problem, sample.solution is not sample.optimum)
     elif (solution := solve.solve(problem, options=_OPTIONS, guess=sample.parameters)).separation:
         if state.outcome.family == "ordinal":
             solution = penalised(Penalty(scale=setup.scales()), FOLDS)
         else:
-            solution = _firth(problem, block, recentred=True)
+            solution = _firth(problem, recentred=True)
     else:
         is_maximum = True
     return Refitted(solution, is_maximum) if solution.status is Status.CONVERGED else None
@@ -61,6 +66,6 @@ def _groups(sample: Sample) -> np.ndarray | None:
     return None if stand_for_many else np.arange(block.design.n_rows)
 
 
-def _firth(problem: Problem, block: Block, recentred: bool) -> Solution:
+def _firth(problem: Problem, recentred: bool) -> Solution:
     solution = solve.solve_firth(problem, _OPTIONS)
-    return at_observed_rate(solution, problem, block, _OPTIONS) if recentred else solution
+    return at_observed_rate(solution, problem, _OPTIONS) if recentred else solution

@@ -148,13 +148,18 @@ class Fit(AssessedFit, Model):
     """A model with its encoded training rows, as `fit` returns it.
 
     Its tables come in the library that the data came in. A pickle of it holds only the `Model`.
+
+    Attributes
+    ----------
+    passes : int or None
+        How often fitting read all the data, if that was streamed or on a cluster.
     """
 
     def __init__(self, sample: "Sample", reader: TableReader | SparseReader) -> None:
         super().__init__(sample.state)
         self._sample = sample
-        self._training = sample.training
         self._reader = reader
+        self.passes = None if sample.setup.is_held else sample.setup.pieces.meter.passes
         self._like = reader  # whose library and index the tables take
 
     def __reduce__(self) -> tuple[type[Model], tuple[ModelState]]:

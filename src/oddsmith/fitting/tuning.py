@@ -6,34 +6,24 @@ from collections.abc import Sequence
 import numpy as np
 
 from oddsmith import solve
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Floats
 from oddsmith.progress import Show, patient_bar
+from oddsmith.shards import Shards
 from oddsmith.solve import Penalty, Problem
-from oddsmith.solve.paths import Fold
-from oddsmith.sources import Block, MemorySource
+from oddsmith.solve.folds import Dealt, Fold, repeated_folds, stratified_folds
+from oddsmith.sources import Block, source_of
 
 _STEPS_A_DECADE = 4
 _WEAKEST = 1e3  # on standardised columns, a larger C is as good as no penalty
 _NEGLIGIBLE = 1e-7
 
 
-def choose_C(
-    problem: Problem, block: Block, penalty: Penalty, n_folds: int, groups: Array | None = None
-) -> tuple[float, int, Floats]:
-    """The best `C`, the number of folds that there were rows for, and `Penalisation.tried`.
-
-    `block` is the problem's. Rows with the same number in `groups` share a fold.
-    """
+def choose_C(problem: Problem, dealt: Dealt, penalty: Penalty) -> tuple[float, int, Floats]:
+    """The best `C`, the number of folds that there were rows for, and `Penalisation.tried`."""
     strongest = solve.default_Cs(problem, penalty, 1)[0]
     n_steps = math.ceil(_STEPS_A_DECADE * math.log10(max(_WEAKEST / strongest, 1e4)))
     path = [penalty.at(strongest * 10 ** (step / _STEPS_A_DECADE)) for step in range(n_steps + 1)]
-    if groups is not None:
-        folds = grouped_folds(block.outcome, groups, n_folds)
-    elif (block.weight > 1).any() and not (block.weight % 1).any():
-        block, folds = _share_out_repeats(block, n_folds)
-        problem = problem.on(MemorySource(block))
-    else:
-        folds = solve.stratified_folds(block.outcome, n_folds)
+    problem, folds = problem.on(source_of(dealt.blocks)), dealt.folds
 
     # Weak penalties cost the most, so the path is walked only a decade beyond its best point.
     with patient_bar("Cross-validating") as show:
@@ -57,27 +47,16 @@ def choose_C(
     return float(path[best].C), len(folds), tried[:, np.isfinite(tried).all(axis=0)]
 
 
-def grouped_folds(outcome: Array, groups: Array, n_folds: int) -> list[Fold]:
-    """Whole groups, dealt out by the rarest class that each has, and then by size."""
-    _, first, group, sizes = np.unique(
-        groups, return_index=True, return_inverse=True, return_counts=True
-    )
-    rarest = np.full(len(sizes), len(outcome))
-    np.minimum.at(rarest, group, np.bincount(outcome).argsort().argsort()[outcome])
-    shuffled = np.random.default_rng(0).permutation(np.argsort(first))
-    dealt = shuffled[np.lexsort((-sizes[shuffled], rarest[shuffled]))]
-    fold = (np.argsort(dealt) % n_folds)[group]
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+def deal(blocks: Shards[Block], n_classes: int, n_folds: int) -> Dealt:
+    """Folds for independent observations."""
 
+    def count(block: Block) -> tuple[int, int]:
+        return int((block.weight > 1).any()), int((block.weight % 1).any())
 
-def _share_out_repeats(block: Block, n_folds: int) -> tuple[Block, list[Fold]]:
-    """A row that stands for many goes to the folds as they would: some of them to each."""
-    rng = np.random.default_rng(0)
-    shares = rng.multinomial(block.weight.astype(np.int64), np.full(n_folds, 1 / n_folds))
-    rows, fold = np.nonzero(shares)
-    split = block.rows(rows)
-    split = Block(split.design, split.outcome, shares[rows, fold], split.offset)
-    return split, [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in np.unique(fold)]
+    several, fractions = blocks.sum(count, is_narrow=True)
+    if several and not fractions:
+        return repeated_folds(blocks, n_folds)
+    return stratified_folds(blocks, n_classes, n_folds)
 
 
 def _scout(problem: Problem, path: Sequence[Penalty], fold: Fold, show: Show) -> Floats:

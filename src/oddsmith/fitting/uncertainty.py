@@ -51,7 +51,7 @@ def _collapses(state: ModelState, robust: Estimates) -> Iterator[str]:
 
 def _notes(sample: Sample) -> Iterator[str]:
     state, errors = sample.state, sample.state.errors
-    if state.weights and (sample.training.response.rows.columns[state.weights] % 1).any():
+    if state.weights and sample.training.has_fractional_weights:
         yield (
             f"{state.weights!r} has fractions, but the errors take it as a count of observations. "
             "Survey or inverse-probability weights belong in `sampling_weights`."

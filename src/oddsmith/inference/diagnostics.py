@@ -46,8 +46,9 @@ class Diagnostics:
     def rows(self) -> Any:
         if self._native is None:
             return self._rows
+        found = self._rows
         every = pl.DataFrame({"row": np.arange(self._sample.training.n_read)})
-        return self._native(every.join(self._rows, "row", "left", maintain_order="left"), True)
+        return self._native(every.join(found, "row", "left", maintain_order="left"), True)
 
     @cached_property
     def vif(self) -> Any:
@@ -55,7 +56,8 @@ class Diagnostics:
 
     @cached_property
     def _rows(self) -> pl.DataFrame:
-        sample, source = self._sample, self._sample.training.response.rows.source
+        sample = self._sample
+        source = sample.training.responses.whole("Each row's influence").rows.source
         n = sample.training.n_rows
         columns = _residuals(sample)
         columns["leverage"], columns["cooks_distance"] = (
@@ -105,7 +107,7 @@ def _residuals(sample: Sample) -> dict[str, Floats]:
     """Beyond two classes a residual has a sign only if the classes have an order."""
     block, family, fitted = sample.setup.block, sample.state.outcome.family, sample.probabilities()
     weight, outcome = block.weighted(np.ones(len(fitted))), block.outcome[:, None]
-    if (codes := sample.training.table_rows) is not None:
+    if (codes := sample.training.response.table_rows) is not None:
         observed = np.zeros((sample.training.n_rows, 2))
         observed[codes, block.outcome] = weight
         return _residuals_of_trials(observed, fitted[np.diff(codes, prepend=-1) > 0])
@@ -137,7 +139,7 @@ def _residuals_of_trials(observed: Floats, fitted: Floats) -> dict[str, Floats]:
 
 def _influence(sample: Sample) -> Floats:
     """Leverage and Cook's distance, for leaving out a whole row of the table."""
-    likelihood, codes = sample.likelihood, sample.training.table_rows
+    likelihood, codes = sample.likelihood, sample.training.response.table_rows
     result = np.empty((2, sample.training.n_rows))
 
     def fill(block: Block, out: Floats) -> tuple[()]:
@@ -157,7 +159,7 @@ def _influence(sample: Sample) -> Floats:
         if codes is None:
             likelihood.problem.source.sum(lambda block: fill(block, result[:, block.place]))
         else:
-            fill(likelihood.block, result)
+            fill(likelihood.block_of(sample.setup.pieces.whole("")), result)
     result[1] = np.where(result[0] < 1 - 1e-9, result[1] / likelihood.size, np.nan)
     return result
 

@@ -1,19 +1,25 @@
 """Encoded rows as the solver's problem, and its solution as a model's estimates."""
 
-from collections.abc import Sequence
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from operator import attrgetter
+from typing import Any, NamedTuple
 
+import msgspec
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Codes, Design, as_design, table_design
 from oddsmith.families import Binary, Family, Multinomial, Ordinal
 from oddsmith.model.state import Estimates
+from oddsmith.shards import Shards
 from oddsmith.solve import Problem, Solution
-from oddsmith.sources import Block, MemorySource
+from oddsmith.sources import Block, source_of
+from oddsmith.sources.base import Sums
 from oddsmith.tables.outcomes import Outcome
-from oddsmith.tables.terms import Encoding, Matrix
-from oddsmith.tables.training import Response
+from oddsmith.tables.responses import Response
+from oddsmith.tables.terms import Encoding, Matrix, Term
 
 
 def design_parts(encoding: Encoding, values: Sequence[Any]) -> list[Array | Codes]:
@@ -30,35 +36,91 @@ def design_of(encoding: Encoding, values: Sequence[Any], n_rows: int) -> Design:
     return table_design(parts, n_rows)
 
 
+class Piece(NamedTuple):
+    """A shard of the training rows, with the factors' values and as the engine takes it."""
+
+    response: Response
+    values: list[Any]
+    block: Block
+
+
+def _piece(encoding: Encoding, response: Response) -> Piece:
+    rows = response.rows
+    values, offset = encoding.factor_values(rows.columns), encoding.offset(rows.columns)
+    design = design_of(encoding, values, rows.n)
+    return Piece(response, values, Block(design, response.classes, rows.weight, offset))
+
+
 class Setup:
     """A problem whose columns come part by part. Column j is the model's `positions[j]`."""
 
-    def __init__(self, encoding: Encoding, response: Response, values: list[Any]) -> None:
-        self.encoding, self.outcome, rows = encoding, response.outcome, response.rows
-        self.values = values
+    def __init__(self, encoding: Encoding, outcome: Outcome, responses: Shards[Response]) -> None:
+        self.encoding, self.outcome = encoding, outcome
         self.positions = np.concatenate([np.empty(0, int), *encoding.part_positions])
-        offset = encoding.offset(rows.columns)
-        self.block = Block(
-            design_of(encoding, values, rows.n), response.classes, rows.weight, offset
-        )
-        self.problem = Problem(
-            MemorySource(self.block), family_of(self.outcome), encoding.intercept
-        )
+        self.pieces = responses.map(partial(_piece, encoding)).keep()
+        self.is_held = self.pieces.is_held
+        self.blocks: Shards[Block] = self.pieces.map(attrgetter("block"))
+        if not self.blocks.is_remote:  # so that a pass need not unpack the labels
+            self.blocks = self.blocks.keep()
+        self.problem = Problem(source_of(self.blocks), family_of(outcome), encoding.intercept)
+
+    @property
+    def block(self) -> Block:
+        """All the rows, if they are in memory."""
+        return self.blocks.whole("This analysis")
+
+    def sum(self, function: Callable[[Piece, Block], Sums], work: float = np.inf) -> Sums:
+        """As the problem's source sums, but with the piece in which each block has its `place`."""
+        if not self.is_held:
+            return self.pieces.sum(lambda piece: function(piece, piece.block))
+        return self.problem.source.sum(partial(function, self.pieces.whole("")), work)
+
+    def cell_counts(
+        self, terms: Sequence[Term], weight: Callable[[Response], Floats | None]
+    ) -> list[Floats]:
+        """For terms that have categories: the rows' weight by combination of levels, and class."""
+        encoding, k = self.encoding, len(self.outcome.levels)
+        sizes = [math.prod(len(f.levels) for _, f in encoding.categoricals(t)) for t in terms]
+
+        def visit(piece: Piece) -> tuple[Floats, ...]:
+            classes, own = piece.response.classes, weight(piece.response)
+            cells = (encoding.cells(term, piece.values) * np.int64(k) + classes for term in terms)
+            counts = (np.bincount(x, own, n * k) for x, n in zip(cells, sizes, strict=True))
+            return tuple(each.reshape(-1, k).astype(np.float64) for each in counts)
+
+        is_narrow = 2 * len(terms) <= len(encoding.part_positions)
+        return list(self.pieces.sum(visit, is_narrow)) if terms else []
+
+    def with_empty_cells(self) -> Encoding:
+        """The encoding, marking combinations of levels that no row has and so none can predict."""
+        encoding = self.encoding
+        crossed = [term for term in encoding.terms if len(encoding.categoricals(term)) > 1]
+        marked = {
+            term: msgspec.structs.replace(
+                term, empty=tuple(np.flatnonzero(~counts.any(1)).tolist())
+            )
+            for term, counts in zip(crossed, self.cell_counts(crossed, lambda _: None), strict=True)
+        }
+        terms = tuple(marked.get(term, term) for term in encoding.terms)
+        return msgspec.structs.replace(encoding, terms=terms)
 
     def scales(self) -> Floats:
         """Each column's standard deviation; for a level, that of the number it multiplies, or 1."""
-        scales = _spreads(self.block.design, self.block)
-        start = 0
-        for part, positions in zip(
-            self.encoding.parts(self.values), self.encoding.part_positions, strict=True
-        ):
-            if part.codes is not None:
-                scales[start : start + len(positions)] = 1.0
-                if part.values is not None:
-                    multiplier = table_design([part.values], len(part.values))
-                    scales[start : start + len(positions)] = _spreads(multiplier, self.block)
-            start += len(positions)
-        return scales
+        encoding, is_sparse = (
+            self.encoding,
+            any(isinstance(f, Matrix) for f in self.encoding.factors),
+        )
+
+        def numbers(piece: Piece) -> Block:
+            n = piece.response.rows.n
+            ones = np.ones(n)
+            columns = [ones if x.values is None else x.values for x in encoding.parts(piece.values)]
+            return Block(table_design(columns, n), piece.block.outcome, piece.block.weight)
+
+        if is_sparse or self.problem.design.is_dense:
+            return _spreads(self.problem)
+        spreads = _spreads(self.problem.on(source_of(self.pieces.map(numbers))))
+        return spreads.repeat(list(map(len, encoding.part_positions)))
 
     def in_model_order(self, by_column: Array) -> Array:
         return by_column[np.argsort(self.positions)]
@@ -95,9 +157,15 @@ def family_of(outcome: Outcome) -> Family:
     return (Ordinal if outcome.family == "ordinal" else Multinomial)(len(outcome.levels))
 
 
-def _spreads(design: Design, block: Block) -> Floats:
+def _spreads(problem: Problem) -> Floats:
     """Weighted standard deviations, with 1 for a constant column."""
-    weight = block.weighted(np.ones(design.n_rows))
-    mean, square = design.column_moments(weight[None], design.centre())[:, :, 0].T / weight.sum()
+    centre = problem.design.centre()
+
+    def visit(block: Block) -> tuple[Floats]:
+        return (
+            block.design.column_moments(block.weighted(np.ones((1, len(block.outcome)))), centre),
+        )
+
+    mean, square = problem.source.sum(visit)[0][:, :, 0].T / problem.totals.sum()
     variance = square - mean**2
     return np.sqrt(np.where(variance > 1e-14 * square, variance, 1.0))

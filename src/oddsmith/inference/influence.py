@@ -28,10 +28,6 @@ class Units(NamedTuple):
     weight: Floats
     copies: Floats
 
-    def at(self, place: slice) -> "Units":
-        """Those of a block, if each row is one."""
-        return Units(None, self.weight[place], self.copies[place])
-
 
 class Influence(NamedTuple):
     """Some units. Their `scores` are whitened: the information is the identity matrix."""
@@ -51,14 +47,20 @@ def influences(
     scores, roots = row_terms(likelihood, block, with_roots=power > 0)
     sums = unit_sums(block, likelihood.problem.centre, units, scores, roots if power else None)
     for members, score, root in sums:
-        score = score @ likelihood.root
-        if root is None:
-            yield Influence(members, score, None)
-            continue
-        root = (root.reshape(-1, likelihood.size) @ likelihood.root).reshape(root.shape)
-        shares, axes = np.linalg.eigh(root @ root.mT)
-        along = (root @ score[:, :, None]).mT @ axes * _growth(shares, power)[:, None]
-        yield Influence(members, score + (along @ axes.mT @ root)[:, 0], shares.sum(axis=1))
+        yield Influence(members, *corrected(likelihood, score, root, power))
+
+
+def corrected(
+    likelihood: Likelihood, score: Floats, root: Floats | None, power: float
+) -> tuple[Floats, Floats | None]:
+    """The scores and leverages of `influences`, from a batch of `unit_sums`."""
+    score = score @ likelihood.root
+    if root is None:
+        return score, None
+    root = (root.reshape(-1, likelihood.size) @ likelihood.root).reshape(root.shape)
+    shares, axes = np.linalg.eigh(root @ root.mT)
+    along = (root @ score[:, :, None]).mT @ axes * _growth(shares, power)[:, None]
+    return score + (along @ axes.mT @ root)[:, 0], shares.sum(axis=1)
 
 
 def _growth(leverage: Floats, power: float) -> Floats:

@@ -4,18 +4,20 @@ The coordinates are the engine's parameters for the centred design, without alia
 without the reference class. They run through the classes fastest.
 """
 
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.inference.engine import Setup
+from oddsmith.inference.engine import Piece, Setup
 from oddsmith.solve import Problem, Solution
 from oddsmith.solve.firth import Jeffreys
 from oddsmith.solve.linear import Cholesky, centred_gradient, uncentred
 from oddsmith.solve.problem import Point
 from oddsmith.sources import Block
+from oddsmith.sources.base import Sums
 from oddsmith.threads import single_threaded_blas
 
 
@@ -38,9 +40,14 @@ class Likelihood:
         self.parameters = parameters
         self.size = len(parameters) * len(self.classes)
 
-    @cached_property
-    def block(self) -> Block:
-        return self.setup.block if self._is_whole else self.setup.block.columns(self.columns)
+    def block_of(self, piece: Piece) -> Block:
+        return piece.block if self._is_whole else piece.block.columns(self.columns)
+
+    def sum(self, function: Callable[[Piece, Block], Sums], work: float = np.inf) -> Sums:
+        """As `Setup.sum`, without the aliased columns."""
+        if not self.setup.is_held:
+            return self.setup.pieces.sum(lambda piece: function(piece, self.block_of(piece)))
+        return self.problem.source.sum(partial(function, self.setup.pieces.whole("")), work)
 
     @cached_property
     def objective(self) -> Problem:

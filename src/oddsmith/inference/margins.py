@@ -10,12 +10,12 @@ import polars as pl
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
-from oddsmith.inference.engine import design_of
+from oddsmith.inference.engine import Piece, design_of
 from oddsmith.inference.responses import Response, respond
 from oddsmith.inference.sample import Sample
 from oddsmith.inference.wald import wald_columns
 from oddsmith.model.state import ModelState
-from oddsmith.progress import patient_bar
+from oddsmith.progress import NO_BAR, patient_bar
 from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block
 from oddsmith.tables.derivatives import derivative, factor_derivative
@@ -40,11 +40,11 @@ def marginal_effects(
     effects = list(_effects(state.encoding, columns))
     n_classes = 1 if state.outcome.family == "binary" else len(state.outcome.levels)
     sums: Floats = np.zeros((0, n_classes, 1 + state.estimates.parameters.size))
-    problem, done = sample.setup.problem, 0
+    setup, problem, done = sample.setup, sample.setup.problem, 0
 
-    def visit(block: Block) -> tuple[Floats]:
+    def visit(piece: Piece, block: Block) -> tuple[Floats]:
         nonlocal done
-        rows, found = _Rows(sample, block), []
+        rows, found = _Rows(state, setup.positions, piece, block), []
         for effect in effects:
             with np.errstate(all="ignore"):
                 found.append(rows.effect(effect))
@@ -53,8 +53,9 @@ def marginal_effects(
         return (np.array(found),)
 
     if effects:
-        with working_on(problem), patient_bar("Averaging effects") as show:
-            sums = problem.source.sum(visit)[0] / problem.totals.sum()
+        bar = patient_bar("Averaging effects") if setup.is_held else NO_BAR
+        with working_on(problem), bar as show:
+            sums = setup.sum(visit)[0] / problem.totals.sum()
     sums = sums.transpose(1, 0, 2).reshape(-1, sums.shape[2])
     sums[~np.isfinite(sums).all(axis=1)] = 0.0
     estimate, gradient, error = sums[:, 0], sums[:, 1:], np.full(len(sums), np.nan)
@@ -139,12 +140,11 @@ class _Terms:
 class _Rows:
     """One block's share of each effect: (classes, the sum and then its gradient)."""
 
-    def __init__(self, sample: Sample, block: Block) -> None:
-        self._sample, self._state, self._block = sample, sample.state, block
+    def __init__(self, state: ModelState, positions: Array, piece: Piece, block: Block) -> None:
+        self._state, self._positions, self._piece, self._block = state, positions, piece, block
         self._n = block.design.n_rows
-        coefficients = self._state.estimates.coefficients[:, sample.setup.positions]
-        predictors = block.design.product(coefficients.T).T
-        self._predictors = predictors + block.offset.T if block.offset.size else predictors
+        coefficients = self._state.estimates.coefficients[:, positions]
+        self._predictors = block.predictors(coefficients.T).T
         self._respond = partial(respond, self._state, weight=block.weighted(np.ones(self._n)))
         self._switch: tuple[int | None, Any, Floats] = None, None, np.empty(0)
 
@@ -174,7 +174,7 @@ class _Rows:
 
     @cached_property
     def _columns(self) -> Columns:
-        columns = self._sample.training.response.rows.columns
+        columns = self._piece.response.rows.columns
         return {name: take(values, self._block.place) for name, values in columns.items()}
 
     @cached_property
@@ -182,7 +182,7 @@ class _Rows:
         place = self._block.place
         return [
             [part[place] for part in value] if isinstance(value, list) else value[place]
-            for value in self._sample.setup.values
+            for value in self._piece.values
         ]
 
     def _slope(self, name: str) -> Floats:
@@ -257,7 +257,7 @@ class _Rows:
 
     @cached_property
     def _in_model_order(self) -> Array:
-        return np.argsort(self._sample.setup.positions)
+        return np.argsort(self._positions)
 
     def _packed(self, response: Response, gradient: Floats | None) -> Floats:
         total = response.total[:, None]

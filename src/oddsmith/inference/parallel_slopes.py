@@ -10,11 +10,10 @@ from scipy.special import expit
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.influence import unit_sums
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.inference.sample import Sample
-from oddsmith.inference.sandwich import independent_units
 from oddsmith.inference.scores import Loadings, linear_predictors, probabilities
+from oddsmith.inference.spread import Score, spread
 from oddsmith.inference.term_tests import squared_distance, table_of_tests
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.solver import working_on
@@ -75,13 +74,15 @@ def _efficient_scores(sample: Sample) -> tuple[Floats, Floats, Floats]:
     explained = Cholesky(crossed @ fitted, 0.0, jitter=0.0).solve(crossed[:, departing])
     net = np.eye(len(score))[:, departing] - fitted @ explained
     variance = by_model = net.T @ information @ net
-    if sample.state.errors.is_robust:
-        block, units = likelihood.block, independent_units(sample.training)
+
+    def loadings(block: Block) -> tuple[Loadings, None]:
         residuals = _slopes(likelihood, block)[0].T[:, None]
-        meat = np.zeros_like(information)
-        loadings = Loadings(residuals, residuals)
-        for members, scores, _ in unit_sums(block, likelihood.problem.centre, units, loadings):
-            meat += scores.T * units.copies[members] @ scores
+        return Loadings(residuals, residuals), None
+
+    if sample.state.errors.is_robust:
+        meat = spread(
+            likelihood, sample.training, Score(len(score), False, loadings, lambda x, _: x)
+        )
         variance = net.T @ meat @ net
     return score @ net, by_model, variance
 

@@ -27,9 +27,7 @@ class Loadings(NamedTuple):
 
 
 def linear_predictors(likelihood: Likelihood, block: Block) -> Floats:
-    """(rows, predictors), with the offset but without intercepts."""
-    products = block.design.product(likelihood.parameters[likelihood.lead :])
-    return products + block.offset if block.offset.size else products
+    return block.predictors(likelihood.parameters[likelihood.lead :])
 
 
 def probabilities(likelihood: Likelihood, block: Block) -> Floats:

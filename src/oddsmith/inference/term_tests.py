@@ -101,7 +101,7 @@ class Tester:
         self._aliased = sample.optimum.aliased
         if self._aliased.size:
             whole, first = sample.setup.problem, int(not likelihood.lead)
-            gram = design_gram(whole.design, whole.centre)
+            gram = whole.source.sum(lambda block: (design_gram(block.design, whole.centre),))[0]
             basis = np.append(0, likelihood.columns + 1)[first:]
             self._repeats = regress(gram, basis, self._aliased + 1)[0][1 - first :]
             self._lengths = np.sqrt(gram.diagonal()[1:])

@@ -10,6 +10,7 @@ _FITS_IN_TUNING, _FITS_IN_FIRTH = 60, 6
 class Budget:
     def __init__(self, sample: Sample) -> None:
         problem, self._state = sample.setup.problem, sample.state
+        self._is_held = sample.setup.is_held
         self._cells = problem.design.n_rows * problem.family.n_classes
         # In nanoseconds. A penalised fit takes many passes where it cannot afford a Hessian.
         hessian = problem.design.gram_cost() * problem.family.n_grams + problem.size**3 / 30
@@ -26,6 +27,8 @@ class Budget:
 
     def resamples(self) -> int:
         """0 if too few to be worth having."""
+        if not self._is_held:
+            return 0
         is_tuned = self._state.penalty is not None and self._state.penalty.folds is not None
         judging = self._cells * (500 if self._state.outcome.family == "multinomial" else 200)
         each = self._fit * (_FITS_IN_TUNING if is_tuned else 1) + judging

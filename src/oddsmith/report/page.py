@@ -20,6 +20,7 @@ from oddsmith.report.analyses import Analyses
 from oddsmith.report.canvas import east_asian_fonts, to_svg
 from oddsmith.report.effects import Effects
 from oddsmith.report.ratios import Ratios
+from oddsmith.report.settings import ENOUGH_ROWS
 
 _SHORT, _STRONGEST, _MOST_RATIOS, _MOST_EFFECTS = 60, 25, 1_000, 6
 _LATIN = ["Segoe UI", "Helvetica Neue", "Roboto", "Noto Sans", "Liberation Sans", "Arial"]
@@ -85,7 +86,7 @@ Embed = Callable[[Figure, str], Image]
 
 def _effects(sample: Sample, level: float, image: Embed) -> dict[str, Any]:
     state = sample.state
-    effects = Effects(state, sample.training.response.rows, level)
+    effects = Effects(state, sample.training.some_rows(ENOUGH_ROWS), level)
     names = effects.strongest(_MOST_EFFECTS)
     are_wide = len(names) in (1, 2, 4) or any(map(effects.has_legend, names))
     figures = effects.gallery(names, (4.6, 2.9) if are_wide else (3.1, 2.5))

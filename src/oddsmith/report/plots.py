@@ -15,6 +15,7 @@ from oddsmith.report.effects import Effects
 from oddsmith.report.forest import forest
 from oddsmith.report.path import path
 from oddsmith.report.ratios import Ratios
+from oddsmith.report.settings import ENOUGH_ROWS
 
 
 class Plots:
@@ -81,7 +82,7 @@ class Plots:
         level : float
             The band's confidence. A penalised model has none.
         """
-        rows = None if self._sample is None else self._sample.training.response.rows
+        rows = None if self._sample is None else self._sample.training.some_rows(ENOUGH_ROWS)
         return Effects(self._state, rows, level).plot(column, by, at, ax)
 
     def roc(self, data: Any = None, *, ax: Axes | None = None, **options: Any) -> Figure:

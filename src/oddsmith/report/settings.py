@@ -10,13 +10,14 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.all_rows import AllRows
 from oddsmith.tables.binding import find_level
-from oddsmith.tables.expressions import MISSING, Labels, Values, as_labels, level_name
+from oddsmith.tables.expressions import MISSING, Labels, Name, Values, as_labels, level_name
 from oddsmith.tables.rows import Rows
 from oddsmith.tables.terms import EPOCH, Categorical, Encoding, Input, date_name
 from oddsmith.tables.wording import suggestion
 
-_ENOUGH_ROWS = 20_000
+ENOUGH_ROWS = 20_000
 _FEW_VALUES = 5  # a number with so few values is drawn as points
 _TAIL = 0.005  # one far value should not squeeze the rest of a curve into a corner
 
@@ -83,7 +84,7 @@ class Column:
         if self.seen is None or np.isnan(self.seen.columns[self.name]).all():
             assert self.input.range is not None
             return np.interp(shares, [0, 1], self.input.range)
-        return self.seen.quantiles(self.seen.columns[self.name], shares)
+        return np.asarray(AllRows.held(self.seen).quantiles([Name(self.name)], shares)[0])
 
     def typical(self) -> Any:
         if self.levels is None:
@@ -109,9 +110,6 @@ class Settings:
     @cached_property
     def columns(self) -> dict[str, Column]:
         encoding, seen = self.encoding, self._rows
-        if seen is not None and seen.n > _ENOUGH_ROWS:
-            chosen = np.random.default_rng(0).choice(seen.n, _ENOUGH_ROWS, replace=False)
-            seen = seen.select(np.sort(chosen))
         factors = encoding.categories
         return {
             each.name: Column(each, factors.get(each.name), self._levels(each, factors), seen)

@@ -8,6 +8,17 @@ Whatever is written as a sum over the pieces works at every size::
 
 from oddsmith.shards.base import Held, Least, Meter, Most, Shards
 from oddsmith.shards.budget import Budget
-from oddsmith.shards.entry import from_dask, is_dask, spool
+from oddsmith.shards.entry import divided, from_dask, is_dask, spool
 
-__all__ = ["Budget", "Held", "Least", "Meter", "Most", "Shards", "from_dask", "is_dask", "spool"]
+__all__ = [
+    "Budget",
+    "Held",
+    "Least",
+    "Meter",
+    "Most",
+    "Shards",
+    "divided",
+    "from_dask",
+    "is_dask",
+    "spool",
+]

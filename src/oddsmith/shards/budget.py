@@ -74,3 +74,6 @@ def available_memory(root: Path = Path("/")) -> float:
                     file = root / "sys/fs/cgroup" / folder / each / f"memory.{name}"
                     limits.append(int(file.read_text()))
     return float(min(limits))
+
+
+UNLIMITED = Budget(float("inf"))

@@ -47,6 +47,13 @@ def spool(
     return gathered.shards()
 
 
+def divided(
+    shards: Shards[Shard], piece: Callable[[Shard, int], Shard], count: int, budget: Budget
+) -> Shards[Shard]:
+    """Each shard that is held or spilled, as `count` pieces whose further maps are kept on disk."""
+    return Spilled.dividing(shards, piece, count, budget)
+
+
 def from_dask(
     pieces: Sequence[Any],
     budget: Budget,

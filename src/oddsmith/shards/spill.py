@@ -17,7 +17,7 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.errors import OddsmithError
 from oddsmith.progress import patient_bar
-from oddsmith.shards.base import Meter, Other, Shard, Shards, Sums
+from oddsmith.shards.base import Held, Meter, Other, Shard, Shards, Sums
 from oddsmith.shards.budget import Budget
 from oddsmith.shards.packing import address, pack
 from oddsmith.threads import ordered_sum
@@ -110,11 +110,25 @@ def _restore(stored: _Stored, known: _Open) -> Any:
 class Spilled(Shards[Shard]):
     def __init__(self, load: Load, length: int, budget: Budget, meter: Meter) -> None:
         self._load, self._length, self.budget, self.meter = load, length, budget, meter
+        self.spare_bytes = min(budget.limit / 8, 1 << 28)
 
     @classmethod
     def of(cls, stored: Sequence[_Stored], budget: Budget) -> "Spilled[Any]":
         """Reading the source was the first pass."""
         return cls(lambda i, known: _restore(stored[i], known), len(stored), budget, Meter(1, 1))
+
+    @classmethod
+    def dividing(
+        cls, shards: Shards[Any], piece: Callable[[Any, int], Any], count: int, budget: Budget
+    ) -> "Spilled[Any]":
+        def load(index: int, known: _Open) -> Any:
+            whole, j = divmod(index, count)
+            if isinstance(shards, Held):
+                return piece(shards.items[whole], j)
+            assert isinstance(shards, Spilled)
+            return piece(shards._load(whole, known), j)
+
+        return cls(load, len(shards) * count, budget, shards.meter)
 
     def __len__(self) -> int:
         return self._length

@@ -5,19 +5,14 @@
 
 Look at `solution.status`, `.aliased` and `.separation` before using a solution. `covariance` gives
 its standard errors, and `solve_firth` a finite answer on separated data. To choose a penalty, pass
-`default_Cs` and `stratified_folds` to `cross_validate`, and its negated losses to `best_penalty`.
+`default_Cs` and some `folds` to `cross_validate`, and its negated losses to `best_penalty`.
 NaN or infinity in the design raises `NotFiniteError`.
 """
 
 from oddsmith.solve.covariance import covariance
 from oddsmith.solve.descent import Status
 from oddsmith.solve.firth import solve_firth
-from oddsmith.solve.paths import (
-    best_penalty,
-    cross_validate,
-    default_Cs,
-    stratified_folds,
-)
+from oddsmith.solve.paths import best_penalty, cross_validate, default_Cs
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.separation import Separation
@@ -40,5 +35,4 @@ __all__ = [
     "solve",
     "solve_firth",
     "solve_path",
-    "stratified_folds",
 ]

@@ -27,7 +27,7 @@ def find_aliases(problem: Problem, candidates: Array) -> Array:
     design, centre, skip = problem.design, problem.centre, int(problem.lead == 0)
     # Columns that are independent on some rows are so on all.
     stride = design.n_rows // (3 * design.n_columns + 500) if design.is_dense else 1
-    if _are_independent(problem, stride):
+    if problem.source.is_held and _are_independent(problem, stride):
         return NONE
     if problem.totals.all() and problem.sample and _are_independent(problem.sample, 1):
         return NONE

@@ -69,8 +69,7 @@ class Jeffreys(Problem):
         is that of p_k p_l times the row's leverage for the contrast between the two.
         """
         lead, (rows, width), classes = self.lead, self.shape, self.family.n_classes
-        products = block.design.product(parameters[lead:])
-        products += block.offset if block.offset.size else 0.0
+        products = block.predictors(parameters[lead:])
         intercepts = parameters[:lead] if lead else np.zeros((1, width))
         probabilities = np.ascontiguousarray(self.family.probabilities(products, intercepts).T)
         # The binary model is the multinomial one with its first class's predictor held at zero.

@@ -22,7 +22,10 @@ _BLOCKED_OVERHEAD = 20 * CALL_COST
 
 def choose_method(problem: Problem, terms: Terms) -> Scheduled:
     rungs = _full_rungs(problem, terms)
-    if problem.independent and not terms.kinks:
+    if rows := problem.rows_measured:
+        free = Rung(partial(Full, problem, rows=rows), 0.0, problem.size / rows)
+        rungs = [free, *(rung for rung in rungs if rung.rate < free.rate)]
+    elif problem.independent and not terms.kinks:
         diagonal = partial(Blocked, problem, head=0, rows=np.inf, pooled=True)
         # Priced so as never to be renewed: L-BFGS keeps up with the little that changes.
         rungs = [Rung(diagonal, 8.0, 0.02), *(rung for rung in rungs if rung.rate < 0.02)]

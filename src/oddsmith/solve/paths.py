@@ -9,13 +9,12 @@ import numpy as np
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.solve.descent import Status
+from oddsmith.solve.folds import Choice, Fold
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.solution import Solution
 from oddsmith.solve.solver import DEFAULTS, Options, solve, solve_path
 from oddsmith.sources import Block
-
-Fold = tuple[Array, Array]  # the numbers of the training rows and of the test rows
 
 # Ridge has no C at which every coefficient is zero; this takes its place, as in glmnet.
 _LEAST_L1_RATIO = 1e-3
@@ -35,15 +34,6 @@ def default_Cs(problem: Problem, penalty: Penalty, count: int) -> Floats:
     if penalty.l1_ratio < _LEAST_L1_RATIO:
         span *= 100
     return np.geomspace(first * (1 - 1e-12), first * span, count)
-
-
-def stratified_folds(outcome: Array, count: int, seed: int = 0) -> list[Fold]:
-    """Shuffled folds that share out every class evenly."""
-    order = np.random.default_rng(seed).permutation(len(outcome))
-    fold = np.empty(len(outcome), np.int64)
-    count = min(count, len(outcome))
-    fold[order[np.argsort(outcome[order], kind="stable")]] = np.arange(len(outcome)) % count
-    return [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(count)]
 
 
 @dataclass(frozen=True)
@@ -77,6 +67,7 @@ def cross_validate(
             if seen.sum() > 1
             else repeat(_certain(train), len(penalties))
         )
+        test.rows_measured = 0.0
         for place, solution in enumerate(solutions):
             weight = test.totals.sum()
             loss = test.evaluate(solution.parameters(test.lead)).loss / weight if weight else np.nan
@@ -90,8 +81,9 @@ def _certain(problem: Problem) -> Solution:
     return Solution(problem.family.null_intercepts(totals), coefficients, 0.0, Status.CONVERGED, 0)
 
 
-def _on_rows(problem: Problem, rows: Array, classes: Array | None = None) -> Problem:
+def _on_rows(problem: Problem, choice: Choice, classes: Array | None = None) -> Problem:
     def choose(block: Block) -> Block:
+        rows = choice(block) if callable(choice) else choice
         return block.rows(rows if classes is None else rows[classes[block.outcome[rows]]])
 
     return problem.on(problem.source.map(choose))

@@ -1,7 +1,8 @@
 """A family's likelihood on a source's rows: its value, gradient and curvature, each as one sum."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,16 +10,15 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.design.base import NOWHERE
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
-from oddsmith.kernels.sampling import add_class_totals
 from oddsmith.lazy import lazy
 from oddsmith.solve.sampling import (
     Rarity,
-    class_quotas,
     look_independent,
     thinning,
     weighted_sample,
 )
-from oddsmith.sources import Block, Source
+from oddsmith.sources import Block, MemorySource, Source
+from oddsmith.sources.pilot import class_quotas
 
 # A step that moves no linear predictor by more than this leaves the curvature all but unchanged.
 SETTLED_MOVEMENT = 0.05
@@ -29,6 +29,8 @@ _WORTH_SAMPLING = 400_000
 # and four passes over all the rows.
 _ROWS_PER_PARAMETER = (1700, 700, 100)
 _LEAST_ROWS_PER_PARAMETER = 20
+_AMPLE_ROWS_PER_PARAMETER = 5000
+_MOST_MEASURED = 2000  # parameters
 
 
 class Point(NamedTuple):
@@ -54,14 +56,31 @@ class Problem:
         self.lead = family.n_intercepts if intercept else 0
         self.shape = (self.lead + design.n_columns, family.width)
         self.size = self.shape[0] * self.shape[1]
-        self.pass_cost = design.pass_cost(family.width) + CALL_COST
+        self.pass_cost = design.pass_cost(family.width) + CALL_COST + source.fetch_cost
         self.precision: type = np.float64  # of the products in a pass
         self.ill_conditioned = False  # too much so for a float32 Hessian
         # Notes on each row save a pass before each Hessian, but not at any price in memory.
         row_bytes = design.n_dense * design.dtype.itemsize + 8 * design.entries_per_row
-        self.keeps_memos = (
+        self.keeps_memos = source.is_held and (
             64 * family.memo_rows < row_bytes or design.n_rows * family.memo_rows < 10**6
         )
+        # Where a pass is dear, it also measures the Hessian, from so many rows.
+        self.rows_measured = self._affordable_rows() if source.fetch_cost else 0.0
+        self._measured: tuple[Floats, Floats] | None = None
+
+    def _affordable_rows(self) -> float:
+        design, grams = self.design, self.family.n_grams
+        share = 2 * self.pass_cost / max(grams * design.gram_cost() + self.size**3 / 90, 1)
+        if self.size > _MOST_MEASURED or not design.n_rows:
+            return 0.0
+        if share > 0.5 or (share > 0.1 and not design.is_dense):
+            return np.inf
+        rows = min(share * design.n_rows, _AMPLE_ROWS_PER_PARAMETER * self.size)
+        return rows if design.is_dense and rows > 80 * self.size else 0.0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a worker needs."""
+        return {key: x for key, x in vars(self).items() if key not in ("sample", "_measured")}
 
     def on(self, source: Source) -> "Problem":
         """The same model on other rows or columns."""
@@ -70,6 +89,8 @@ class Problem:
     def columns(self, chosen: Array) -> "Problem":
         narrow = self.on(self.source.map(lambda block: block.columns(chosen)))
         narrow.totals = self.totals
+        if not self.source.is_held:  # a new pilot would give another
+            narrow.centre = self.centre[chosen]
         return narrow
 
     def restricted(self) -> "Problem":
@@ -90,13 +111,7 @@ class Problem:
     @lazy
     def totals(self) -> Floats:
         """The weight of each class."""
-
-        def count(block: Block) -> tuple[Floats]:
-            totals = np.zeros(self.family.n_classes)
-            add_class_totals(block.outcome, block.weight, totals)
-            return (totals,)
-
-        return self.source.sum(count)[0]
+        return self.source.class_totals(self.family.n_classes)
 
     @lazy
     def centre(self) -> Floats:
@@ -113,16 +128,21 @@ class Problem:
         rounded: Array = parameters.astype(self.precision, copy=False)
         change: Array | None = None if step is None else step.astype(self.precision, copy=False)
 
-        def visit(block: Block) -> tuple[float, int, Array]:
-            memo = self._blank_memo(block, parameters) if self.keeps_memos else NOWHERE
+        measure = self._hessian_parts(self.rows_measured) if self.rows_measured else None
+
+        def visit(block: Block) -> tuple[Any, ...]:
+            memo = self._blank_memo(block, parameters) if self.keeps_memos or measure else NOWHERE
             link = self.family.loss_link(block, parameters[: self.lead], memo)
             kept = NOWHERE if residuals is None else residuals[block.place]
             loss, movement, gradient = block.design.sweep(
                 link, rounded, block.weight, block.offset, change, kept
             )
-            return loss, int(movement > SETTLED_MOVEMENT), gradient
+            parts = measure(block, memo) if measure else ()
+            return loss, int(movement > SETTLED_MOVEMENT), gradient, *parts
 
-        loss, unsettled, gradient = self.source.sum(visit)
+        loss, unsettled, gradient, *parts = self.source.sum(visit)
+        if parts:
+            self._measured = parameters, self._assemble(parameters, parts)
         if terms := self.intercept_terms(parameters):
             loss += terms[0]
             gradient[: self.lead] += terms[1]
@@ -135,19 +155,30 @@ class Problem:
 
         With `rows`, it is an estimate from about so many: those that count most.
         """
-        family, centre, share = self.family, self.centre, rows / self.design.n_rows
+        if self._measured and self._measured[0] is parameters and rows <= self.rows_measured:
+            return self._measured[1]
+        measure = self._hessian_parts(rows, precision)
+        work = self.design.gram_cost() * min(1.0, rows / self.design.n_rows) / self.shape[0] ** 2
+        parts = self.source.sum(lambda block: measure(block, self.memo(block, parameters)), work)
+        return self._assemble(parameters, parts)
 
-        def visit(block: Block) -> tuple[Floats, ...]:
-            memo = self.memo(block, parameters)
+    def _hessian_parts(
+        self, rows: float, precision: type = np.float64
+    ) -> Callable[[Block, Floats], tuple[Floats, ...]]:
+        family, centre, share = self.family, self.centre, rows / self.design.n_rows
+        rarity = self.rarity if share < 1 else None
+
+        def measure(block: Block, memo: Floats) -> tuple[Floats, ...]:
             factors: Floats | float = 1.0
             if share < 1:
                 factors = thinning(block, family.curvatures(block, memo).sum(axis=0), share, rarity)
             gram = partial(block.design.gram, centre=centre, precision=precision)
             return family.hessian_parts(block, memo, gram, centre, factors)
 
-        rarity = self.rarity if share < 1 else None
-        work = self.design.gram_cost() * min(1.0, share) / self.shape[0] ** 2
-        hessian = family.hessian(*self.source.sum(visit, work)).astype(np.float64, copy=False)
+        return measure
+
+    def _assemble(self, parameters: Floats, parts: Sequence[Floats]) -> Floats:
+        hessian = self.family.hessian(*parts).astype(np.float64, copy=False)
         if terms := self.intercept_terms(parameters):
             hessian[: self.lead, : self.lead] += terms[2]
         return hessian if self.lead else hessian[self.shape[1] :, self.shape[1] :]
@@ -157,6 +188,7 @@ class Problem:
         """Whether the columns are so unrelated that the Hessian's diagonal is a good model."""
         return (
             self.shape[1] == 1
+            and self.source.is_held
             and look_independent(self.design, self.centre, self.lead > 0)
             and not self.rarity
         )
@@ -165,6 +197,9 @@ class Problem:
     def sample(self) -> "Problem | None":
         """Weighted rows whose fit is close to the whole one, if fitting them would save time."""
         design, totals = self.design, self.totals
+        if (pilot := self.source.pilot) is not None:
+            is_ample = pilot.design.n_rows >= _LEAST_ROWS_PER_PARAMETER * self.size
+            return self._sampled(MemorySource(pilot)) if is_ample else None
         most = design.n_rows // 8
         sizes = (rows * (self.size + 8) for rows in _ROWS_PER_PARAMETER)
         size = next((size for size in sizes if size < most), most)
@@ -176,8 +211,11 @@ class Problem:
         if rarity := self.rarity:
             (total,) = self.source.sum(lambda block: (rarity.scores(block).sum(dtype=np.float64),))
             rates /= min(total / design.n_rows, 2.0)
-        sample = self.on(self.source.map(lambda block: weighted_sample(block, rates, rarity)))
-        sample.centre, sample.rarity, sample.independent = self.centre, rarity, False
+        return self._sampled(self.source.map(lambda block: weighted_sample(block, rates, rarity)))
+
+    def _sampled(self, source: Source) -> "Problem | None":
+        sample = self.on(source)
+        sample.centre, sample.rarity, sample.independent = self.centre, self.rarity, False
         return sample if sample.totals.all() else None
 
     @lazy

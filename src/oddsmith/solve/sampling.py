@@ -88,13 +88,4 @@ def weighted_sample(block: Block, rates: Floats, rarity: Rarity | None) -> Block
     taken = block.rows(rows)
     standing_for = 1 / (rates[taken.outcome] * (scores[rows] if rarity else 1.0))
     weight = np.maximum(taken.weight if taken.weight.size else 1.0, standing_for)
-    return Block(taken.design, taken.outcome, weight, taken.offset)
-
-
-def class_quotas(counts: Floats, size: float) -> Floats:
-    """Rows to take of each class: equal numbers, but what a small class lacks goes to the rest."""
-    quotas, left = np.empty(len(counts)), size
-    for done, label in enumerate(np.argsort(counts)):
-        quotas[label] = min(counts[label], left / (len(counts) - done))
-        left -= quotas[label]
-    return quotas
+    return taken.with_weight(weight)

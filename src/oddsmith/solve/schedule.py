@@ -64,6 +64,7 @@ class Schedule:
             stale = self._drift > max(4 * self._own_rate / self._age, worth_renewing)
         else:
             stale = self._drift > 0.4 and self._age >= 2 * rung.cost
+        stale |= not rung.cost
         if self.model is None or stale or self._age > max(_MOST_STEPS_ON_ONE_MODEL, 3 * rung.cost):
             self._build(point, self._level)
 

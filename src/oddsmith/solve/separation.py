@@ -17,7 +17,8 @@ from oddsmith.sources import Block
 
 _MOST_PROGRAMS = 12
 _MOST_UNKNOWNS = 200
-_NEW_CONSTRAINTS = 200
+_NEW_CONSTRAINTS = 200  # from each block
+_MOST_CONSTRAINTS = 10_000
 # For a direction of unit L1 length, in units of the columns' spread.
 _ROUNDING = 1e-9
 _CLEAR = 1e-6
@@ -209,7 +210,8 @@ class _Search:
             ]
             return ([self._constraints(block, _subset(margins, low), rows)],)
 
-        return np.unique(np.concatenate(self.problem.source.sum(visit)[0]), axis=0)
+        found = np.unique(np.concatenate(self.problem.source.sum(visit)[0]), axis=0)
+        return found[:: len(found) // _MOST_CONSTRAINTS + 1]
 
     def _slack(self, direction: Floats) -> float:
         return _ROUNDING + 1e-14 * float(

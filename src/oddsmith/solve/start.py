@@ -71,7 +71,7 @@ class NotFiniteError(OddsmithError):
 
 
 def refuse_not_finite(problem: Problem) -> None:
-    if found := problem.design.first_not_finite():
+    if found := problem.source.first_not_finite():
         raise NotFiniteError(*found)
 
 
@@ -94,14 +94,15 @@ def start_from_sample(method: Scheduled, terms: Terms) -> Point:
     outcome = descend(inner, held, start, goal)
     point = first_point(problem, terms, outcome.parameters)
     usable = accuracy < 0.01 and point.parameters is outcome.parameters
-    if usable and problem.size <= MOST_PARAMETERS:
+    if usable and problem.size <= MOST_PARAMETERS and not problem.rows_measured:
         method.schedule.adopt(Full(sample, outcome.point.parameters, rows), point, accuracy)
     return point
 
 
 def _holding_rare_columns(sample: Problem, terms: Terms, row_weight: float) -> Terms:
     """A rough fit would let a column of a few rows run far out, so give it a light ridge."""
-    if not sample.rarity or terms.ridge[sample.lead :].min() > 0.3 * row_weight:
+    is_even = sample.design.is_dense and not sample.rarity
+    if is_even or terms.ridge[sample.lead :].min() > 0.3 * row_weight:
         return terms
 
     def visit(block: Block) -> tuple[Floats, Array]:

@@ -69,6 +69,7 @@ class WorkingSet:
         batched = (
             problem.design.n_dense > _MANY_COLUMNS / 10 and problem.pass_cost > _WORTH_BATCHING
         )
+        batched &= problem.source.is_held
         self._batch = max(1, _CHECKED_AT_ONCE // problem.shape[1]) if batched else 1
 
     def descend_along(
@@ -162,6 +163,8 @@ class WorkingSet:
     def _widen(self, outcomes: list[Outcome]) -> list[Point]:
         """The gradient in every column at each solution, from one pass."""
         problem, narrow, lead = self._problem, self._method.problem, self._problem.lead
+        if not problem.source.is_held:
+            return [problem.evaluate(self._spread(outcome.parameters)) for outcome in outcomes]
         residuals = np.empty((len(outcomes), problem.design.n_rows, problem.shape[1]))
         points = [
             narrow.evaluate(outcome.parameters, residuals=out)

@@ -1,15 +1,21 @@
 """A block of rows, and the protocol for a collection of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from oddsmith.arrays import Array, frozen
-from oddsmith.design import Design
+from oddsmith.arrays import Array, Floats, frozen
+from oddsmith.design import Design, table_design
 from oddsmith.design.base import NO_OFFSET, NO_WEIGHT
+from oddsmith.design.joining import joined
+from oddsmith.kernels.sampling import add_class_totals
 
+NotFinite = tuple[int, int, float]  # a row, a column and the value there
 Sums = TypeVar("Sums", bound=tuple[Any, ...])
+
+_NO_FOLDS = np.empty(0, np.int32)
 
 
 class Block:
@@ -41,6 +47,35 @@ class Block:
         self.memo: tuple[Array, Array] | None = None
         # How unusual each row is, once that has been worked out.
         self.rarity: Array | None = None
+        self.fold: Array = _NO_FOLDS  # each row's, for cross-validation
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        """A copy of the blocks, one below the other."""
+        blocks = [block for block in blocks if block.design.n_rows] or blocks[:1]
+        weight = None
+        if any(block.weight.size for block in blocks):
+            weight = np.concatenate(
+                [block.weighted(np.ones(len(block.outcome))) for block in blocks]
+            )
+        outcome, offset, fold = (
+            np.concatenate([getattr(block, name) for block in blocks])
+            for name in ("outcome", "offset", "fold")
+        )
+        return cls(joined([b.design for b in blocks]), outcome, weight, offset).in_folds(fold)
+
+    def with_weight(self, weight: Floats) -> "Block":
+        return Block(self.design, self.outcome, weight, self.offset).in_folds(self.fold)
+
+    def class_totals(self, n_classes: int) -> Floats:
+        totals = np.zeros(n_classes)
+        add_class_totals(self.outcome, self.weight, totals)
+        return totals
+
+    def in_folds(self, fold: Array) -> "Block":
+        dealt = copy(self)
+        dealt.fold = fold.astype(np.int32, copy=False)
+        return dealt
 
     def rows(self, chosen: slice | Array) -> "Block":
         weight, offset = (
@@ -55,8 +90,26 @@ class Block:
         """Values, whose last axis is the rows, times the rows' weights."""
         return values * self.weight if self.weight.size else values
 
+    def predictors(self, coefficients: Floats) -> Floats:
+        """(rows, predictors), with any offset but without intercepts."""
+        products = self.design.product(coefficients)
+        return products + self.offset if self.offset.size else products
+
+    def column_sums(self) -> Floats:
+        return self.design.transposed_product(self.weighted(np.ones((1, len(self.outcome)))))[:, 0]
+
+    def without_columns(self, offset: Array) -> "Block":
+        return Block(table_design([], len(self.outcome)), self.outcome, self.weight, offset)
+
 
 class Source(Protocol):
+    is_held: bool  # in one piece, so that rows have numbers and blocks remember
+    fetch_cost: float  # what a pass costs beside its arithmetic, as `Design.pass_cost` counts
+
+    @property
+    def pilot(self) -> Block | None:
+        """Weighted rows in memory that stand for all, if those are not."""
+
     @property
     def layout(self) -> Design:
         """A design like the blocks', for its shape, its centre and the cost of a pass."""
@@ -72,3 +125,12 @@ class Source(Protocol):
 
     def split_for(self, width: int) -> "Source":
         """The same rows, in blocks that suit a model with so many linear predictors."""
+
+    def class_totals(self, n_classes: int) -> Floats:
+        """The weight of each class."""
+
+    def column_sums(self) -> Floats:
+        """Weighted."""
+
+    def first_not_finite(self) -> NotFinite | None:
+        """The design's first NaN or infinity."""

@@ -9,7 +9,7 @@ import numpy as np
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
 from oddsmith.lazy import lazy
-from oddsmith.sources.base import Block, Sums
+from oddsmith.sources.base import Block, NotFinite, Sums
 from oddsmith.threads import ordered_sum
 
 # In the units of `Design.pass_cost`.
@@ -20,6 +20,8 @@ _COST_PER_PARAMETER = 12
 
 class MemorySource:
     """The split into blocks ignores the number of threads, so that the sums do too."""
+
+    is_held, fetch_cost, pilot = True, 0.0, None
 
     def __init__(self, whole: Block, width: int = 1) -> None:
         self.whole, self._width = whole, width
@@ -54,18 +56,30 @@ class MemorySource:
         memos = [block.memo for block in blocks if block.memo]
         if len(memos) == len(blocks) and all(memo[0] is memos[0][0] for memo in memos):
             joined.memo = memos[0][0], np.hstack([memo[1] for memo in memos])
-        scores = [block.rarity for block in blocks if block.rarity is not None]
-        joined.rarity = np.concatenate(scores) if len(scores) == len(blocks) else None
+        joined.rarity = _joined_rarity(blocks)
         return joined
 
     def map(self, function: Callable[[Block], Block]) -> "MemorySource":
-        blocks = vars(self).get("_blocks", [])
-        if len(blocks) > 1 and all(block.rarity is not None for block in blocks):
-            self.whole.rarity = np.concatenate([block.rarity for block in blocks])
+        if len(blocks := vars(self).get("_blocks", [])) > 1 and self.whole.rarity is None:
+            self.whole.rarity = _joined_rarity(blocks)
         return MemorySource(function(self.whole), self._width)
 
     def split_for(self, width: int) -> "MemorySource":
         return self if width == self._width else MemorySource(self.whole, width)
+
+    def class_totals(self, n_classes: int) -> Floats:
+        return self.sum(lambda block: (block.class_totals(n_classes),))[0]
+
+    def column_sums(self) -> Floats:
+        return self.sum(lambda block: (block.column_sums(),))[0]
+
+    def first_not_finite(self) -> NotFinite | None:
+        return self.layout.first_not_finite()
+
+
+def _joined_rarity(blocks: list[Block]) -> Array | None:
+    scores = [block.rarity for block in blocks if block.rarity is not None]
+    return np.concatenate(scores) if len(scores) == len(blocks) else None
 
 
 def _ranges(design: Design, width: int) -> list[slice]:

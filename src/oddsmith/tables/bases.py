@@ -9,6 +9,9 @@ import msgspec
 import numpy as np
 
 from oddsmith.arrays import Floats
+from oddsmith.tables.all_rows import AllRows
+from oddsmith.tables.expressions import Expression
+from oddsmith.tables.rows import Rows
 
 
 class Pieces(msgspec.Struct, frozen=True, eq=False):
@@ -53,22 +56,29 @@ def natural_spline(knots: Floats) -> Pieces:
     return Pieces(knots, np.concatenate([knots[:1], knots]), taylor)
 
 
-def orthogonal_polynomial(x: Floats, weight: Floats | None, degree: int) -> Pieces:
+def orthogonal_polynomial(rows: AllRows, expression: Expression, degree: int) -> Pieces:
     """The polynomials of degree 1 to `degree` that are orthonormal over the rows (Stieltjes)."""
-    centre = float(np.average(x, weights=weight))
-    distance = x - centre
-    # Row k holds the powers of polynomial k, and `values` its weighted values at x.
-    powers = np.zeros((degree + 1, degree + 1))
-    values = np.ones_like(x) if weight is None else np.sqrt(weight)
-    powers[0, 0] = 1 / np.linalg.norm(values)
-    values, earlier, norm = values * powers[0, 0], np.zeros_like(x), 0.0
-    for k in range(degree):
-        shift = (distance * values) @ values
-        following = (distance - shift) * values - norm * earlier
-        powers[k + 1] = np.roll(powers[k], 1) - shift * powers[k] - norm * powers[k - 1]
-        norm = float(np.linalg.norm(following))
-        powers[k + 1] /= norm
-        values, earlier = following / norm, values
+    centre, values = rows.mean(expression), rows.repeated(expression)
+    shifts, norms = list[float](), list[float]()
+
+    def visit(part: Rows) -> tuple[float, float]:
+        """The next polynomial's squared length and first moment, before it is scaled."""
+        x, repeats = values(part)
+        distance, earlier = x - centre, np.zeros_like(x)
+        following = np.ones_like(x) if repeats is None else np.sqrt(repeats)
+        for shift, norm in zip(shifts, norms, strict=True):
+            scaled = following / norm
+            following, earlier = (distance - shift) * scaled - norm * earlier, scaled
+        return float(following @ following), float((distance * following) @ following)
+
+    # Row k holds the powers of polynomial k.
+    powers, following = np.zeros((degree + 1, degree + 1)), np.eye(degree + 1)[0]
+    for k in range(degree + 1):
+        square, moment = rows.sum(visit)
+        shifts.append(moment / square)
+        norms.append(math.sqrt(square))
+        powers[k] = following / norms[k]
+        following = np.roll(powers[k], 1) - shifts[k] * powers[k] - norms[k] * powers[k - 1]
     return Pieces(np.empty(0), np.array([centre]), powers[1:, :, None])
 
 

@@ -7,12 +7,13 @@ training rows: imputed medians, and the centre and spread of `scale`.
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.tables.all_rows import AllRows
 from oddsmith.tables.expressions import (
     FUNCTIONS,
     Apply,
@@ -71,7 +72,7 @@ def _loosely(name: str) -> Level:
 class Binder:
     """Binds expressions to training rows. `imputable` columns get their median where missing."""
 
-    rows: Rows
+    rows: AllRows
     types: Mapping[str, ColumnType]
     typed: Mapping[Expression, str]
     imputable: frozenset[str] = frozenset()
@@ -116,45 +117,58 @@ class Binder:
                 f"If that is a column, put it in back-quotes: `{bound.expression.value}`."
             )
         name = names_in(node)[0]
-        example = next(iter(self.rows.columns[name].levels), "")
+        example = next(iter(self.rows.census.labels[name].sizes), "")
         raise OddsmithError(
             f"Column {name!r} holds labels, such as {example!r}, but the formula needs numbers "
             f"there. Use the column as it is, or compare it: I({name} == {example!r})."
         )
 
-    def finite(self, expression: Expression, label: str) -> Floats:
-        """The values in the training rows, or an error that names the first that is undefined."""
+    def check_finite(self, expression: Expression, label: str) -> None:
+        """Raise an error that names the first training row in which it is undefined."""
         if not names_in(expression):
             raise OddsmithError(f"{label} uses no column, so it is the same in every row.")
-        values: Floats = evaluate(expression, self.rows.columns)
-        if isinstance(expression, Name) or not len(bad := np.flatnonzero(~np.isfinite(values))):
-            return values
-        cells = [
-            f"{name} is {level_name(float(column[bad[0]]))}"
-            for name in names_in(expression)
-            if isinstance(column := self.rows.columns[name], np.ndarray)
-        ]
-        advice = "use log1p(), which takes 0" if "log(" in label else "change the formula"
-        raise OddsmithError(
-            f"{label} has no finite value in {count(len(bad), 'row')}, first at "
-            f"{self.rows.place(bad[0])}, where {listing(cells)}. Correct the data, or {advice}."
-        )
+        if isinstance(expression, Name):
+            return
+
+        def visit(rows: Rows) -> tuple[int, str] | None:
+            if not len(bad := np.flatnonzero(~np.isfinite(evaluate(expression, rows.columns)))):
+                return None
+            cells = [
+                f"{name} is {level_name(float(column[bad[0]]))}"
+                for name in names_in(expression)
+                if isinstance(column := rows.columns[name], np.ndarray)
+            ]
+            return len(bad), f"{rows.place(bad[0])}, where {listing(cells)}"
+
+        if faults := list(filter(None, self.rows.shards.each(visit, is_narrow=True))):
+            advice = "use log1p(), which takes 0" if "log(" in label else "change the formula"
+            raise OddsmithError(
+                f"{label} has no finite value in {count(sum(n for n, _ in faults), 'row')}, "
+                f"first at {faults[0][1]}. Correct the data, or {advice}."
+            )
 
     def _column(self, name: str) -> Bound:
         kind = self.types[name].kind
         if kind == "text" or name not in self.imputable:
             return Bound(Name(name), kind)
         if (median := self.filled.get(name)) is None:
-            middle = self.rows.quantiles(self.rows.columns[name], np.array([0.5]))[0]
+            middle = self._medians[name]
             median = self.filled[name] = float(round(middle) if kind == "boolean" else middle)
         return Bound(Apply("fill", (Name(name), Number(median))), kind)
 
+    @cached_property
+    def _medians(self) -> dict[str, float]:
+        """All at once, since each round is a pass over the rows."""
+        names = [name for name in self.imputable if self.types[name].kind != "text"]
+        medians = self.rows.quantiles(list(map(Name, names)), np.array([0.5]))[:, 0]
+        return dict(zip(names, medians.tolist(), strict=True))
+
     def _scale(self, node: Expression, label: str) -> Bound:
         inner = self.number(node)
-        values = self.finite(inner, label)
-        if values.min() == values.max():
+        self.check_finite(inner, label)
+        if self.rows.count_values(inner, 2) < 2:
             raise OddsmithError(f"{label} divides by zero: it is constant. Leave it out.")
-        mean, sd = self.rows.mean_and_sd(values)
+        sd = self.rows.sd(inner, mean := self.rows.mean(inner))
         return Bound(Apply("/", (Apply("+", (inner, Number(-mean))), Number(sd))), "number")
 
     def _compare(self, op: str, left: Bound, right: Bound) -> Bound:
@@ -193,7 +207,7 @@ class Binder:
                 raise OddsmithError(f"Write the date {text!r} as '2024-12-31'.") from None
             return Bound(Number(days), "time")
         if other.kind == "text" and isinstance(column := other.expression, Name):
-            levels = self.rows.columns[column.name].levels
+            levels = self.rows.levels(column).possible
             text = self.types[column.name].spellings.get(text, text)
             return Bound(Text(levels[find_level(text, levels, f"Column {column.name!r}")]), "text")
         return side

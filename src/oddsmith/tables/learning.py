@@ -1,7 +1,7 @@
 """Learn an `Encoding` from the training rows: levels, knots, imputed values and ranges."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -16,16 +16,15 @@ from oddsmith.tables.binding import Binder, Bound, find_level
 from oddsmith.tables.expressions import (
     Apply,
     Expression,
-    Labels,
     Name,
     Number,
     Text,
-    as_labels,
     evaluate,
-    is_missing,
     level_name,
     names_in,
 )
+from oddsmith.tables.quantiles import quantiles
+from oddsmith.tables.rows import Rows
 from oddsmith.tables.terms import (
     Basis,
     Categorical,
@@ -44,10 +43,10 @@ MAX_DEGREE = 10
 
 
 class Pooling(NamedTuple):
-    """Levels with under `least` observations become one. A row holds `observations`, or one."""
+    """Levels with under `least` observations become one. `observations` gives each row's."""
 
     least: int
-    observations: Floats | None
+    observations: Callable[[Rows], Floats | None]
 
 
 def learn_encoding(
@@ -79,34 +78,6 @@ def learn_encoding(
     )
     _check_size(encoding)
     return encoding, learner.notes
-
-
-def used_levels(labels: Labels) -> tuple[list[Any], bool]:
-    """The levels that some row has, in order, and whether any row has none."""
-    seen = np.zeros(len(labels.levels) + 1, dtype=bool)
-    seen[labels.codes] = True
-    return [labels.levels[code] for code in np.flatnonzero(seen[:-1])], bool(seen[-1])
-
-
-def _common_and_rare(labels: Labels, pooling: Pooling) -> tuple[list[Any], list[Any]]:
-    sizes = np.bincount(labels.codes + 1, pooling.observations, len(labels.levels) + 1)[1:]
-    common = sizes.round(6) >= pooling.least  # sums of weights carry rounding error
-    return (
-        [labels.levels[code] for code in np.flatnonzero(common)],
-        [labels.levels[code] for code in np.flatnonzero(~common & (sizes > 0))],
-    )
-
-
-def mark_empty_cells(encoding: Encoding, values: list[Any]) -> Encoding:
-    """Record the combinations of levels that no row has, for which nothing can be predicted."""
-    terms = []
-    for term in encoding.terms:
-        sizes = [len(factor.levels) for _, factor in encoding.categoricals(term)]
-        if len(sizes) > 1:
-            counts = np.bincount(encoding.cells(term, values), minlength=math.prod(sizes))
-            term = msgspec.structs.replace(term, empty=tuple(np.flatnonzero(counts == 0).tolist()))
-        terms.append(term)
-    return msgspec.structs.replace(encoding, terms=tuple(terms))
 
 
 def _check_size(encoding: Encoding) -> None:
@@ -143,7 +114,7 @@ class _Learner:
         bound = self.binder.bind(node)
         if bound.kind in ("text", "boolean"):
             return self.categorical(label, bound)
-        self.binder.finite(bound.expression, label)
+        self.binder.check_finite(bound.expression, label)
         return Numeric(label, bound.expression)
 
     def bind_unfilled(self, node: Expression) -> Bound:
@@ -154,17 +125,21 @@ class _Learner:
 
     def categorical(self, label: str, bound: Bound) -> Categorical:
         expression = bound.expression
-        if isinstance(expression, Name):
-            values = evaluate(expression, self.binder.rows.columns)
-        else:
-            values = self.binder.finite(expression, label)
-        labels = as_labels(values)
-        levels, has_missing = used_levels(labels)
+        self.binder.check_finite(expression, label)
+        weight = None if self.pooling is None else self.pooling.observations
+        counts = self.binder.rows.levels(expression, weight, MAX_COLUMNS)
+        if not counts.is_complete:
+            raise OddsmithError(
+                f"{label} has over {MAX_COLUMNS:,} levels, the limit. Drop it, or group them."
+            )
+        levels, has_missing = list(sizes := counts.sizes), bool(counts.missing)
         pooled: list[Any] = []
         if bound.kind == "boolean":
             levels = [bool(level) for level in levels]
         elif self.pooling is not None:
-            levels, pooled = _common_and_rare(labels, self.pooling)
+            least = self.pooling.least - 1e-6  # sums of weights carry rounding error
+            pooled = [level for level in levels if sizes[level] < least]
+            levels = [level for level in levels if sizes[level] >= least]
         factor = Categorical(
             label,
             expression,
@@ -199,30 +174,30 @@ class _Learner:
     def basis(self, node: Apply, label: str) -> Basis:
         size, raw = _basis_arguments(node, label)
         expression = self.binder.number(node.args[0])
-        x = self.binder.finite(expression, label)
-        distinct = np.unique(x)
-        if len(distinct) <= size:
+        self.binder.check_finite(expression, label)
+        if (n_values := self.binder.rows.count_values(expression, size + 1)) <= size:
             raise OddsmithError(
-                f"{label} needs {size + 1} distinct values, but has {len(distinct)}. "
+                f"{label} needs {size + 1} distinct values, but has {n_values}. "
                 "Ask for fewer degrees of freedom, or make it a category with C()."
             )
         if node.op == "spline":
-            pieces = bases.natural_spline(self.knots(x, distinct, size, label))
+            pieces = bases.natural_spline(self.knots(expression, size, label))
         elif raw:
             pieces = bases.raw_polynomial(size)
         else:
-            pieces = bases.orthogonal_polynomial(x, self.binder.rows.repeats, size)
+            pieces = bases.orthogonal_polynomial(self.binder.rows, expression, size)
         return Basis(label, expression, pieces)
 
-    def knots(self, x: Floats, distinct: Floats, df: int, label: str) -> Floats:
+    def knots(self, expression: Expression, df: int, label: str) -> Floats:
         probabilities = np.linspace(0, 1, df + 1)
-        knots = self.binder.rows.quantiles(x, probabilities)
+        (knots,) = self.binder.rows.quantiles([expression], probabilities)
         if (np.diff(knots) > 0).all():
-            return knots
+            return np.asarray(knots)
         self.notes.append(
             f"{label} has so many ties that its knots are spread over the distinct values."
         )
-        return np.quantile(distinct, probabilities)
+        distinct = self.binder.rows.distinct(lambda rows: evaluate(expression, rows.columns))
+        return np.asarray(quantiles(distinct.keep(), [lambda x: (x, None)], probabilities)[0])
 
     def offset(self, node: Apply) -> Numeric:
         label = self.binder.label(node)
@@ -230,13 +205,13 @@ class _Learner:
             raise OddsmithError(f"{label} takes one argument.")
         # An offset has no coefficient that could make up for an invented value.
         expression = replace(self.binder, imputable=frozenset()).number(node.args[0])
-        self.binder.finite(expression, label)
+        self.binder.check_finite(expression, label)
         return Numeric(label, expression)
 
     def missing_indicators(self) -> list[Numeric]:
         indicators, said = [], []
         for name, median in self.binder.filled.items():
-            if n_missing := int(is_missing(self.binder.rows.columns[name]).sum()):
+            if n_missing := self.binder.rows.census.missing[name]:
                 indicators.append(Numeric(f"{name}[missing]", Apply("missing", (Name(name),))))
                 show = date_name if self.binder.types[name].kind == "time" else level_name
                 value = "no match" if median is None else show(float(f"{median:.10g}"))
@@ -254,7 +229,7 @@ class _Learner:
             for name in names_in(factor.expression):
                 is_quantity = not is_level and self.binder.types[name].kind in ("number", "time")
                 measured[name] = measured.get(name, False) or is_quantity
-        types, ranges = self.binder.types, self.binder.rows.ranges
+        types, ranges = self.binder.types, self.binder.rows.census.ranges
         if dates := [name for name in measured if measured[name] and types[name].kind == "time"]:
             self.notes.append(f"Dates enter as days since 1970: {quoted(dates)}.")
         return tuple(

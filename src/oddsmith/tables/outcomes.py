@@ -8,26 +8,24 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
-from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.binding import Binder, find_level
 from oddsmith.tables.expressions import (
     Apply,
     Expression,
     Integers,
-    Labels,
     Level,
-    Name,
     as_labels,
     evaluate,
     level_name,
     names_in,
 )
-from oddsmith.tables.learning import used_levels
+from oddsmith.tables.rows import Rows
 from oddsmith.tables.terms import Input
-from oddsmith.tables.wording import count, quoted
+from oddsmith.tables.wording import quoted
 
 MAX_CLASSES = 1_000
+_MOST_COUNTED = 100_000
 _MOST_UNMARKED_CLASSES = 20  # whole numbers with more values than this look like a measurement
 
 Family = Literal["binary", "multinomial", "ordinal"]
@@ -66,44 +64,47 @@ class Choices:
     exact_levels: bool = False
 
 
-def read_classes(node: Expression, binder: Binder, choices: Choices) -> tuple[Outcome, Integers]:
-    """The outcome, and each row's position in its levels."""
+def read_classes(node: Expression, binder: Binder, choices: Choices) -> Outcome:
     label = binder.label(node)
     marked = isinstance(node, Apply) and node.op == "C" and len(node.args) == 1
     expression, kind = _bind(node.args[0] if isinstance(node, Apply) and marked else node, binder)
-    if isinstance(expression, Name):
-        labels = as_labels(evaluate(expression, binder.rows.columns))
-    else:
-        labels = as_labels(binder.finite(expression, label))
-    levels = _typed(used_levels(labels)[0], kind)
+    binder.check_finite(expression, label)
+    counts = binder.rows.levels(expression, most=_MOST_COUNTED)
+    levels = _typed(list(counts.sizes), kind)
+    many = "at least " * (not counts.is_complete) + f"{len(levels):,}"
     if kind == "time" or not (marked or choices.order):
-        _refuse_measurement(label, levels, kind, binder.rows.n)
+        _refuse_measurement(label, levels, many, kind, binder.rows.n)
     if kind == "text" and not choices.exact_levels:
         _refuse_respellings(label, levels)
-    _check_count(label, levels)
+    _check_count(label, levels, many)
 
     outcome = Outcome(label, expression, _inputs(expression, binder), "binary", tuple(levels))
-    outcome = _arrange(outcome, choices)
-    return outcome, _codes(labels, outcome)
+    return _arrange(outcome, choices)
 
 
-def read_successes(node: Expression, binder: Binder, trials: str) -> tuple[Outcome, Floats]:
-    """The outcome, and each row's count of events out of its trials."""
+def read_successes(node: Expression, binder: Binder, trials: str) -> Outcome:
+    """An outcome that counts each row's events out of its trials."""
     label = binder.label(node)
     expression = binder.number(node)
-    events, total = binder.finite(expression, label), binder.rows.columns[trials]
-    bad = np.flatnonzero((events < 0) | (events > total) | (events % 1 != 0) | (total % 1 != 0))
-    if len(bad):
-        row = bad[0]
+    binder.check_finite(expression, label)
+
+    def visit(rows: Rows) -> tuple[str | None, bool, bool]:
+        events, total = evaluate(expression, rows.columns), rows.columns[trials]
+        bad = np.flatnonzero((events < 0) | (events > total) | (events % 1 != 0) | (total % 1 != 0))
+        said = (
+            f"{rows.place(row)} has {events[row]:g} out of {total[row]:g}" for row in map(int, bad)
+        )
+        return next(said, None), events.any(), (events < total).any()
+
+    faults, successes, failures = zip(*binder.rows.shards.each(visit, is_narrow=True), strict=True)
+    for fault in filter(None, faults):
         raise OddsmithError(
-            f"With trials, {label!r} counts the successes out of {trials!r}, but "
-            f"{binder.rows.place(row)} has {events[row]:g} out of {total[row]:g}. "
+            f"With trials, {label!r} counts the successes out of {trials!r}, but {fault}. "
             "Both must be whole numbers, and the first no greater than the second."
         )
-    if not events.any() or (events == total).all():
+    if not (any(successes) and any(failures)):
         raise OddsmithError(f"Every trial of {label!r} ended alike, so there is nothing to model.")
-    inputs = _inputs(expression, binder)
-    return Outcome(label, expression, inputs, "binary", (0, 1), trials=trials), events
+    return Outcome(label, expression, _inputs(expression, binder), "binary", (0, 1), trials=trials)
 
 
 def with_values(outcome: Outcome, values: Mapping[str, Level]) -> Outcome:
@@ -134,7 +135,7 @@ def _typed(levels: list[Any], kind: str) -> list[Level]:
     return [int(level) for level in levels] if whole else levels
 
 
-def _refuse_measurement(label: str, levels: list[Level], kind: str, n_rows: int) -> None:
+def _refuse_measurement(label: str, levels: list[Level], many: str, kind: str, n_rows: int) -> None:
     n = len(levels)
     if kind == "time":
         raise OddsmithError(
@@ -143,14 +144,14 @@ def _refuse_measurement(label: str, levels: list[Level], kind: str, n_rows: int)
         )
     if kind == "text" and n > max(_MOST_UNMARKED_CLASSES, n_rows / 2):
         raise OddsmithError(
-            f"The outcome {label!r} has {n:,} different labels in {n_rows:,} rows, so it looks "
+            f"The outcome {label!r} has {many} different labels in {n_rows:,} rows, so it looks "
             f"like a name or an identifier. If they are classes, write C({label}) ~ ..."
         )
     if kind == "number" and n > (2 if isinstance(levels[0], float) else _MOST_UNMARKED_CLASSES):
         low, middle, high = (float(levels[i]) for i in (0, n // 2, -1))
         shares = " For shares, give the successes, and the totals in `trials`."
         raise OddsmithError(
-            f"The outcome {label!r} looks continuous: it has {n:,} different numbers from {low:g} "
+            f"The outcome {label!r} looks continuous: it has {many} different numbers from {low:g} "
             f"to {high:g}, and logistic regression models classes. Model a condition, such as "
             f"I({label} > {middle:g}); or, if they are classes, write C({label}) ~ ..."
             + shares
@@ -172,7 +173,7 @@ def _refuse_respellings(label: str, levels: list[Level]) -> None:
         )
 
 
-def _check_count(label: str, levels: list[Level]) -> None:
+def _check_count(label: str, levels: list[Level], many: str) -> None:
     if len(levels) < 2:
         raise OddsmithError(
             f"The outcome {label!r} is {level_name(levels[0])!r} in every row used. "
@@ -180,7 +181,7 @@ def _check_count(label: str, levels: list[Level]) -> None:
         )
     if len(levels) > MAX_CLASSES:
         raise OddsmithError(
-            f"The outcome {label!r} has {count(len(levels), 'class', 'classes')}, and the limit is "
+            f"The outcome {label!r} has {many} classes, and the limit is "
             f"{MAX_CLASSES:,}. Group the rare ones."
         )
 
@@ -229,7 +230,9 @@ def _ordered(outcome: Outcome, order: Sequence[Any]) -> tuple[Level, ...]:
     return tuple(outcome.levels[i] for i in positions)
 
 
-def _codes(labels: Labels, outcome: Outcome) -> Integers:
+def classes_of(outcome: Outcome, rows: Rows) -> Integers:
+    """Each training row's position in the outcome's levels."""
+    labels = as_labels(evaluate(outcome.expression, rows.columns))
     position = {level: i for i, level in enumerate(outcome.levels)}
     table = [position.get(level, 0) for level in labels.levels]
     if table == list(range(len(table))):

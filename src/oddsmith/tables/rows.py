@@ -1,9 +1,8 @@
-"""Polars columns as arrays, and the training rows with the statistics that encodings need."""
+"""Polars columns as arrays, and one shard of the training rows."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -29,10 +28,22 @@ def values_of(series: pl.Series) -> Values:
         series = series.cast(pl.Categorical(pl.Categories.random()))
     distinct = series.unique().drop_nulls()
     levels, codes = distinct.to_list(), _codes(distinct)
-    order = sorted(range(len(levels)), key=lambda i: (levels[i].casefold(), levels[i]))
+    order = sorted(range(len(levels)), key=lambda i: label_order(levels[i]))
     ranks = np.full(codes.max(initial=0) + 2, MISSING, dtype=np.int32)
     ranks[codes[order]] = np.arange(len(levels))
     return Labels(ranks.take(_codes(series)), [levels[i] for i in order])
+
+
+def label_order(label: str) -> tuple[str, str]:
+    return label.casefold(), label
+
+
+def keys_of(values: Values) -> Integers:
+    """Numbers that are equal where the values are, in any shard. Labels are hashed to 64 bits."""
+    if not isinstance(values, Labels):
+        return np.where(np.isnan(values), np.nan, values + 0.0).view(np.int64)
+    hashes = pl.Series([*values.levels, None], dtype=pl.String).hash().to_numpy()
+    return np.asarray(hashes.view(np.int64)[values.codes])
 
 
 def _codes(series: pl.Series) -> Integers:
@@ -45,7 +56,18 @@ def take(values: Any, rows: Integers | slice) -> Any:
     return values[rows]
 
 
-def _each(function: Callable[[str], Any], names: Collection[str], n_rows: int) -> dict[str, Any]:
+def _joined(parts: list[Any]) -> Values:
+    if not isinstance(parts[0], Labels):
+        return np.concatenate(parts)
+    codes: dict[Any, int] = {}
+    tables = [[*(codes.setdefault(x, len(codes)) for x in p.levels), MISSING] for p in parts]
+    recoded = [np.take(table, part.codes) for table, part in zip(tables, parts, strict=True)]
+    return Labels(np.concatenate(recoded), list(codes))
+
+
+def by_column(
+    function: Callable[[str], Any], names: Collection[str], n_rows: int
+) -> dict[str, Any]:
     if n_rows < _ROWS_WORTH_THREADS:
         return {name: function(name) for name in names}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
@@ -54,9 +76,10 @@ def _each(function: Callable[[str], Any], names: Collection[str], n_rows: int) -
 
 @dataclass(frozen=True)
 class Rows:
-    """Training rows. Every statistic counts a row `weight` times.
+    """Training rows, each of which counts `weight` times.
 
-    `source` holds each row's index in the table that was read, or is None if none was dropped.
+    `source` holds each row's index in the part that was read, or is None if none was dropped.
+    Only the `incomplete` columns can have missing values.
     """
 
     columns: dict[str, Any]
@@ -64,68 +87,37 @@ class Rows:
     locate: Callable[[int], str]
     weight: Floats | None = None
     source: Integers | None = None
-    _ranges: dict[str, tuple[float, float]] = field(default_factory=dict)
+    incomplete: frozenset[str] = frozenset()
 
     @classmethod
     def drain(cls, held: dict[str, pl.Series], n: int, locate: Callable[[int], str]) -> "Rows":
         """Move the columns out of `held` one by one, so that no table is held twice."""
-        return cls(_each(lambda name: values_of(held.pop(name)), [*held], n), n, locate)
+        incomplete = frozenset(name for name, series in held.items() if series.has_nulls())
+        columns = by_column(lambda name: values_of(held.pop(name)), [*held], n)
+        return cls(columns, n, locate, incomplete=incomplete)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+        """One below the other. They no longer know where they came from."""
+        columns = {name: _joined([p.columns[name] for p in parts]) for name in parts[0].columns}
+        weights = [part.weight for part in parts if part.weight is not None]
+        weight = np.concatenate(weights) if weights else None
+        return cls(columns, sum(part.n for part in parts), str, weight)
 
     def place(self, row: int) -> str:
         return self.locate(int(row if self.source is None else self.source[row]))
 
+    def repeats(self, scale: float) -> Floats | None:
+        return self.weight if self.weight is None or scale == 1 else self.weight * scale
+
     def select(self, kept: Integers) -> "Rows":
         return replace(
             self,
-            columns=_each(lambda name: take(self.columns[name], kept), self.columns, self.n),
+            columns=by_column(lambda name: take(self.columns[name], kept), self.columns, self.n),
             n=len(kept),
             weight=None if self.weight is None else self.weight[kept],
             source=kept if self.source is None else self.source[kept],
-            _ranges={},
         )
 
     def only(self, names: Collection[str]) -> "Rows":
-        ranges = {name: self._ranges[name] for name in names if name in self._ranges}
-        return replace(self, columns={name: self.columns[name] for name in names}, _ranges=ranges)
-
-    @property
-    def ranges(self) -> dict[str, tuple[float, float]]:
-        """The least and greatest value of each numeric column; NaN if it has none."""
-        if not self._ranges:
-            self._ranges.update(self._find_ranges())
-        return self._ranges
-
-    def _find_ranges(self) -> dict[str, tuple[float, float]]:
-
-        def extremes(name: str) -> tuple[float, float]:
-            values = self.columns[name]
-            return float(np.fmin.reduce(values)), float(np.fmax.reduce(values))
-
-        numeric = [name for name, values in self.columns.items() if isinstance(values, np.ndarray)]
-        return _each(extremes, numeric, self.n)
-
-    @cached_property
-    def repeats(self) -> Floats | None:
-        """The weights as counts of rows. Fractional ones only say how the rows compare."""
-        if self.weight is None or not (self.weight % 1).any():
-            return self.weight
-        return self.weight / float(self.weight.mean())
-
-    def mean_and_sd(self, x: Floats) -> tuple[float, float]:
-        n = self.n if self.repeats is None else self.repeats.sum()
-        mean = np.average(x, weights=self.repeats)
-        variance = np.average((x - mean) ** 2, weights=self.repeats) * n / max(n - 1, 1)
-        return float(mean), float(np.sqrt(variance))
-
-    def quantiles(self, x: Floats, probabilities: Floats) -> Floats:
-        """R's default quantiles of the repeated rows, leaving out NaN."""
-        present = ~np.isnan(x)
-        if self.repeats is None:
-            return np.quantile(x[present], probabilities)
-        order = np.argsort(x[present])
-        ordered, ends = x[present][order], np.cumsum(self.repeats[present][order])
-        position = max(ends[-1] - 1, 0) * probabilities
-        rank = np.floor(position)
-        below, above = (ordered[np.searchsorted(ends[:-1], rank + k, "right")] for k in (0, 1))
-        inner = below + (position - rank) * (above - below)
-        return np.where(probabilities == 1, ordered[-1], inner)
+        return replace(self, columns={name: self.columns[name] for name in names})

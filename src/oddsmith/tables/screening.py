@@ -6,8 +6,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from oddsmith.tables.expressions import Labels
-from oddsmith.tables.learning import used_levels
+from oddsmith.tables.all_rows import AllRows
 from oddsmith.tables.rows import Rows
 from oddsmith.tables.wording import quoted
 
@@ -20,16 +19,12 @@ _COUNTER_NAME = re.compile(
 
 
 def screen(
-    candidates: Iterable[str],
-    rows: Rows,
-    n_missing: Mapping[str, int],
-    unreadable: Mapping[str, str],
-    impute: bool,
+    candidates: Iterable[str], rows: AllRows, unreadable: Mapping[str, str], impute: bool
 ) -> tuple[set[str], list[str]]:
     """The columns that `.` should not take, and a note for each reason."""
     left_out = defaultdict(list)
     for name in candidates:
-        missing, values = n_missing[name], rows.columns[name]
+        missing = rows.census.missing[name]
         if missing == rows.n:
             left_out["not numbers, dates or labels" if name in unreadable else "empty"].append(name)
         elif missing > _MOST_MISSING * rows.n and not impute:
@@ -38,8 +33,8 @@ def screen(
             continue  # its error says more than a note could
         elif _is_constant(name, rows) and not (impute and missing):
             left_out["constant"].append(name)
-        elif isinstance(values, Labels):
-            if len(used_levels(values)[0]) > max(2, _MOST_DISTINCT * (rows.n - missing)):
+        elif name in rows.census.labels:
+            if rows.n_distinct(name) > max(2, _MOST_DISTINCT * (rows.n - missing)):
                 left_out[f"text that is over {_MOST_DISTINCT:.0%} distinct"].append(name)
         elif not missing and _is_counter(name, rows):
             left_out["a row counter"].append(name)
@@ -50,22 +45,27 @@ def screen(
     return {name for names in left_out.values() for name in names}, notes
 
 
-def _is_constant(name: str, rows: Rows) -> bool:
-    if isinstance(values := rows.columns[name], Labels):
-        return len(used_levels(values)[0]) == 1
-    low, high = rows.ranges[name]
+def _is_constant(name: str, rows: AllRows) -> bool:
+    if name in rows.census.labels:
+        return len(rows.census.labels[name].sizes) == 1
+    low, high = rows.census.ranges[name]
     return low == high
 
 
-def _is_counter(name: str, rows: Rows) -> bool:
+def _is_counter(name: str, rows: AllRows) -> bool:
     """Whole numbers, each once: 1 to n in any order, a run of them, or any that are named so."""
-    values, (low, high) = rows.columns[name], rows.ranges[name]
+    low, high = rows.census.ranges[name]
     is_run = high - low + 1 == rows.n and rows.n > 2
     # pandas writes its index as a first column without a name.
-    is_index = name == "column_1" and "column_2" not in rows.columns
+    is_index = name == "column_1" and "column_2" not in rows.names
     is_named = is_index or _COUNTER_NAME.fullmatch(name)
-    if not (is_run or is_named) or (values != np.floor(values)).any():
+    if not (is_run or is_named) or rows.sum(lambda part: (int((part.columns[name] % 1).any()),))[0]:
         return False
-    if low not in (0, 1) and not is_named:
-        return bool((np.diff(values) == 1).all())
-    return len(np.unique(values)) == rows.n
+    if low in (0, 1) or is_named:
+        return rows.n_distinct(name) == rows.n
+
+    def is_out_of_step(part: Rows, first: float) -> bool:
+        return bool((part.columns[name] != first + np.arange(part.n)).any())
+
+    firsts = (low + np.cumsum(rows.sizes) - rows.sizes).tolist()
+    return not any(rows.shards.map(is_out_of_step, firsts).each(bool, is_narrow=True))

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.shards import Budget, Held
+from oddsmith.shards import Budget, Held, Shards
 from oddsmith.tables.algebra import Expansion, expand
+from oddsmith.tables.all_rows import AllRows
 from oddsmith.tables.expressions import Apply, Expression, Name, names_in
-from oddsmith.tables.files import ColumnType, SparseReader, Table, TableReader
+from oddsmith.tables.files import ColumnType, Part, SparseReader, SparseTable, Table, TableReader
 from oddsmith.tables.rows import Rows
 from oddsmith.tables.screening import screen
 from oddsmith.tables.syntax import Syntax
@@ -24,9 +25,8 @@ _STANDS_IN = ("C", "offset", "poly", "scale", "spline")
 class Selection:
     """The columns in use. `matrix` describes a LIBSVM file's features, which are all its terms."""
 
-    rows: Rows
+    rows: AllRows
     types: dict[str, ColumnType]
-    incomplete: list[str]
     expansion: Expansion
     notes: list[str]
     ordered: frozenset[str] = frozenset()
@@ -39,7 +39,12 @@ def columns_of(nodes: Iterable[Expression]) -> list[str]:
 
 
 def select(
-    syntax: Syntax, reader: TableReader, others: list[str], ids: list[str], impute: bool
+    syntax: Syntax,
+    reader: TableReader,
+    others: list[str],
+    ids: list[str],
+    impute: bool,
+    budget: Budget,
 ) -> Selection:
     """`others` are the columns that arguments name, such as the weights; `ids` name groups."""
     reserved = [*names_in(syntax.outcome), *others, *ids]
@@ -47,19 +52,15 @@ def select(
     expansion = expand(syntax.predictors, dot)
     nodes = [syntax.outcome, *map(Name, others), *expansion.in_use, *expansion.offsets]
     nodes += [Apply("C", (Name(name),)) for name in ids if name not in columns_of(nodes)]
-    table = reader.read(columns_of(nodes), strict=False, budget=Budget(float("inf")))
-
-    as_levels = _only_levels(nodes)
-    table = _keep_long_codes_apart(table, as_levels)
-    part, table = table.parts.whole("A fit"), replace(table, parts=Held([]))
-    n, held, place = part.frame.height, part.frame.to_dict(), part.place
-    del part
-    n_missing = {name: series.null_count() for name, series in held.items()}
-    rows = Rows.drain(held, n, place)
+    table, as_levels = (
+        reader.read(columns_of(nodes), strict=False, budget=budget),
+        _only_levels(nodes),
+    )
+    rows, table = _rows_of(table, columns_of(nodes), as_levels)
 
     named = {*reserved, *columns_of(expand(syntax.predictors).in_use + expansion.offsets)}
-    unnamed = [name for name in rows.columns if name not in named]
-    left_out, notes = screen(unnamed, rows, n_missing, table.problems, impute)
+    unnamed = [name for name in rows.names if name not in named]
+    left_out, notes = screen(unnamed, rows, table.problems, impute)
     if unnamed and len(left_out) == len(unnamed) == len(columns_of(expansion.in_use)):
         raise OddsmithError(
             f"No column is left for '.' to stand for. {' '.join(notes)} "
@@ -78,29 +79,30 @@ def select(
 
     expansion = expand(syntax.predictors, [name for name in dot if name not in left_out], simplify)
     expansion = _without_repeats(expansion, expand(syntax.predictors, (), simplify), syntax)
-    used = [name for name in rows.columns if name not in left_out]
-    incomplete = [name for name in used if n_missing[name]]
+    used = [name for name in rows.names if name not in left_out]
     notes = table.notes + notes
-    return Selection(
-        rows.only(used), table.types, incomplete, expansion, notes, table.ordered, table.originals
-    )
+    return Selection(rows.only(used), table.types, expansion, notes, table.ordered, table.originals)
 
 
-def select_sparse(syntax: Syntax, reader: SparseReader) -> Selection:
+def select_sparse(syntax: Syntax, reader: SparseReader, budget: Budget) -> Selection:
     expansion = expand(syntax.predictors, [FEATURES])
     if expansion.in_use != [Name(FEATURES)] or expansion.offsets:
         raise _sparse_formula_error()
-    table = reader.read(Budget(float("inf"))).parts.whole("A fit")
-    if not len(table.label):
+    table = reader.read(budget)
+
+    def rows_of(part: SparseTable) -> Rows:
+        rows = Rows.drain({"label": part.label}, len(part.label), part.place)
+        return replace(rows, columns=rows.columns | {FEATURES: part.matrix})
+
+    rows = AllRows.of(table.parts.map(rows_of), ["label", FEATURES])
+    if not rows.n:
         raise OddsmithError(f"There are no rows in {reader.name}.")
-    rows = Rows.drain({"label": table.label}, len(table.label), table.place)
     return Selection(
-        replace(rows, columns=rows.columns | {FEATURES: table.matrix}),
+        rows,
         types={"label": ColumnType("number")},
-        incomplete=["label"] * table.label.has_nulls(),
         expansion=replace(expansion, terms=[]),
         notes=list(reader.notes),
-        matrix=Matrix(FEATURES, table.matrix.shape[1], table.first_index),
+        matrix=Matrix(FEATURES, table.n_features, table.first_index),
     )
 
 
@@ -126,20 +128,33 @@ def _only_levels(nodes: list[Expression]) -> set[str]:
     return marked - computed
 
 
-def _keep_long_codes_apart(table: Table, as_levels: Collection[str]) -> Table:
-    """Take codes as text where float64 would round two of them to one."""
-    part = table.parts.whole("A fit")
-    long = [
-        name
-        for name in as_levels
-        if (series := part.frame[name]).dtype.is_integer()
-        and (series.cast(pl.Float64).abs() >= _LARGEST_EXACT_INTEGER).any()
-    ]
-    if not long:
-        return table
+def _rows_of(table: Table, names: list[str], as_levels: Collection[str]) -> tuple[AllRows, Table]:
+    """The rows as arrays, and the table without them."""
+    numbers = [name for name in as_levels if table.types[name].kind == "number"]
+    long = _long_codes(table.parts, numbers) if numbers else []
+
+    def drain(part: Part) -> Rows:
+        frame = part.frame.cast(dict.fromkeys(long, pl.String)) if long else part.frame
+        n, held = frame.height, frame.to_dict()
+        if is_only_reader:
+            for name in reversed(frame.columns):
+                part.frame.drop_in_place(name)
+        del frame
+        return Rows.drain(held, n, part.place)
+
+    is_only_reader = table.parts.is_held
     types = table.types | dict.fromkeys(long, ColumnType("text"))
-    part = replace(part, frame=part.frame.cast(dict.fromkeys(long, pl.String)))
-    return replace(table, parts=Held([part]), types=types)
+    return AllRows.of(table.parts.map(drain), names), replace(table, parts=Held([]), types=types)
+
+
+def _long_codes(parts: Shards[Part], names: list[str]) -> list[str]:
+    """The columns to take as text, because float64 would round two of their codes to one."""
+
+    def is_long(series: pl.Series) -> bool:
+        is_whole = series.dtype.is_integer()
+        return is_whole and (series.cast(pl.Float64).abs() >= _LARGEST_EXACT_INTEGER).any()
+
+    return parts.sum(lambda part: ([name for name in names if is_long(part.frame[name])],), True)[0]
 
 
 def _without_repeats(expansion: Expansion, explicit: Expansion, syntax: Syntax) -> Expansion:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import msgspec
@@ -11,13 +11,24 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.shards import Budget, Shards, divided
+from oddsmith.shards.budget import UNLIMITED
+from oddsmith.tables.all_rows import AllRows, positions_by_shard
 from oddsmith.tables.binding import Binder
-from oddsmith.tables.expressions import Apply, Integers, Labels, Name, as_labels
+from oddsmith.tables.expressions import Apply, Integers, Name, as_labels, evaluate
 from oddsmith.tables.files import SparseReader, TableReader
 from oddsmith.tables.learning import Pooling, learn_encoding
 from oddsmith.tables.missing import Policy, drop_incomplete
-from oddsmith.tables.outcomes import Choices, Outcome, read_classes, read_successes, with_values
-from oddsmith.tables.rows import Rows
+from oddsmith.tables.outcomes import (
+    Choices,
+    Outcome,
+    classes_of,
+    read_classes,
+    read_successes,
+    with_values,
+)
+from oddsmith.tables.responses import Response, split_trials
+from oddsmith.tables.rows import Rows, keys_of
 from oddsmith.tables.selection import Selection, columns_of, find_sparse, select, select_sparse
 from oddsmith.tables.syntax import Syntax, parse
 from oddsmith.tables.terms import Categorical, Encoding, Term
@@ -47,119 +58,174 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Response:
-    """The outcome's side of the training data.
+class Training:
+    """The rows in use, and all that was learned from them.
 
     Attributes
     ----------
-    rows
-        With trials, a table row's successes and its failures are two weighted rows.
-    classes
-        Each row's position in `outcome.levels`.
-    log_arrangements
-        The binomial coefficients' part of the log-likelihood.
-    """
-
-    outcome: Outcome
-    rows: Rows
-    classes: Integers
-    log_arrangements: float = 0.0
-
-
-@dataclass(frozen=True)
-class Training:
-    """Encoded data. `n_rows` counts the table's rows in use, and `n_observations` their weights.
-
-    `n_read` counts the rows before any was dropped. `clusters` numbers each of the response's rows
-    by its cluster, from 0 and without gaps. `table` is the rows in use and then any that were
-    dropped for missing values: together, the population that drift is measured against.
+    n_rows, n_observations, n_repeats
+        The table's rows in use; their frequency weights; and those of their trials.
+    n_read
+        The rows before any was dropped.
+    table
+        The rows in use and then any that were dropped for missing values: together, the population
+        that drift is measured against.
     """
 
     encoding: Encoding
-    response: Response
+    outcome: Outcome
+    responses: Shards[Response]
     notes: list[str]
     n_rows: int
     n_observations: float
+    n_repeats: float
     n_read: int
+    n_clusters: int
+    has_fractional_weights: bool
     roles: Roles
-    clusters: Integers | None
-    table: Sequence[Rows]
+    table: Sequence[AllRows]
 
     @property
     def is_survey(self) -> bool:
         return self.roles.sampling_weights is not None
 
+    @property
+    def response(self) -> Response:
+        """All the rows, if they are in memory."""
+        return self.responses.whole("This analysis")
+
+    def some_rows(self, most: int) -> Rows:
+        """The model's columns in a seeded sample of the rows."""
+        names = [column.name for column in self.encoding.inputs]
+        shards = self.responses.map(lambda response: response.rows.only(names))
+        sizes = shards.each(lambda rows: rows.n, is_narrow=True)
+        chosen = np.random.default_rng(0).choice(sum(sizes), min(most, sum(sizes)), replace=False)
+        drawn = shards.map(Rows.select, positions_by_shard(np.sort(chosen), sizes))
+        return Rows.joined(drawn.each(lambda rows: replace(rows, locate=str)))
+
     @cached_property
-    def table_rows(self) -> Integers | None:
-        """With trials, which of the table's rows in use each of the response's rows is part of."""
-        if (source := self.response.rows.source) is None or self.roles.trials is None:
+    def clusters(self) -> Integers | None:
+        """Numbers each of the `response`'s rows by its cluster, from 0 and without gaps."""
+        if self.roles.cluster is None:
             return None
-        return np.concatenate([[0], np.cumsum(np.diff(source) > 0)])
+        codes = as_labels(self.response.rows.columns[self.roles.cluster]).codes
+        return np.asarray(((np.bincount(codes) > 0).cumsum() - 1)[codes])
 
 
 def prepare(
-    formula: str, reader: TableReader | SparseReader, roles: Roles, only: Integers | None = None
+    formula: str,
+    reader: TableReader | SparseReader,
+    roles: Roles,
+    budget: Budget = UNLIMITED,
+    only: Integers | None = None,
 ) -> Training:
     """Read what the formula needs, drop what cannot be used, and learn the encoding.
 
-    `only` confines it to some of the table's rows.
+    `only` confines it to some rows of a table that is in memory.
     """
     find = find_sparse if isinstance(reader, SparseReader) else reader.find
     syntax = parse(formula, find)
     roles = _resolve(roles, syntax, find)
     counts, ids = list(roles.amounts.values()), [] if roles.cluster is None else [roles.cluster]
     if isinstance(reader, SparseReader):
-        chosen = select_sparse(syntax, reader)
+        chosen = select_sparse(syntax, reader, budget)
     else:
-        chosen = select(syntax, reader, counts, ids, roles.missing == "impute")
-
+        chosen = select(syntax, reader, counts, ids, roles.missing == "impute", budget)
     needed = {*counts, *ids, *columns_of([syntax.outcome, *chosen.expansion.offsets])}
-    imputable = frozenset(chosen.rows.columns) - needed
-    rows, zero_notes = _weigh(chosen.rows if only is None else chosen.rows.select(only), roles)
-    classes = _class_column(syntax) if roles.trials is None else None
-    table, notes = drop_incomplete(rows, chosen.incomplete, imputable, roles.missing, classes)
-    rows = table[0]
-    _refuse_infinity(rows)
-    if rows.weight is not None and roles.sampling_weights is not None:
-        rows = replace(rows, weight=rows.weight / rows.weight.mean())
+    imputable, n_read = frozenset(chosen.rows.names) - needed, chosen.rows.n
+    table, notes = _usable(chosen.rows, only, syntax, roles, imputable)
+    chosen = replace(chosen, rows=(rows := _weighted(table[0], roles)))
 
     binder = Binder(rows, chosen.types, syntax.typed)
-    response = _respond(binder, syntax, chosen, roles)
+    outcome, respond = _responder(binder, syntax, chosen, roles)
+    observed = rows
+    if roles.trials is not None:
+        observed = rows.weighted(partial(_times_trials, roles.trials))
     imputable = imputable if roles.missing == "impute" else frozenset()
-    binder = replace(binder, rows=response.rows, imputable=imputable)
-    pooling = _pooling(roles, rows, response.rows)
+    binder = replace(binder, rows=observed, imputable=imputable)
+    pooling = _pooling(roles, observed)
     encoding, learned = learn_encoding(chosen.expansion, binder, roles.reference, pooling)
     if chosen.matrix is not None:
         encoding = msgspec.structs.replace(encoding, factors=(chosen.matrix,), terms=(Term((0,)),))
-    _check_references(roles, encoding, response.outcome)
-    n_observations = (
-        float(rows.weight.sum()) if roles.weights and rows.weight is not None else rows.n
-    )
-    notes = [*chosen.notes, *zero_notes, *notes, *_outcome_notes(response.outcome), *learned]
-    clusters = None if roles.cluster is None else _clusters(response.rows, roles.cluster)
+    _check_references(roles, encoding, outcome)
     return Training(
-        encoding, response, notes, rows.n, n_observations, chosen.rows.n, roles, clusters, table
+        encoding,
+        outcome,
+        responses=_with_room(rows, encoding, budget).map(respond),
+        notes=[*chosen.notes, *notes, *_outcome_notes(outcome), *learned],
+        n_rows=rows.n,
+        n_observations=rows.amount.weight if roles.weights else rows.n,
+        n_repeats=observed.n_repeats,
+        n_read=n_read,
+        n_clusters=0 if roles.cluster is None else _count_clusters(rows, roles.cluster),
+        has_fractional_weights=rows.amount.has_fractions,
+        roles=roles,
+        table=table,
     )
 
 
-def _pooling(roles: Roles, rows: Rows, split: Rows) -> Pooling | None:
+def _usable(
+    rows: AllRows, only: Integers | None, syntax: Syntax, roles: Roles, imputable: frozenset[str]
+) -> tuple[list[AllRows], list[str]]:
+    """As `drop_incomplete`, without the rows that stand for no observation."""
+    if only is not None:
+        rows = rows.select(lambda part: np.isin(np.arange(part.n), only))
+    notes = []
+    for role, name in roles.amounts.items():
+        rows, note = _without_zeros(rows, role, name)
+        notes += note
+    classes = _class_column(syntax) if roles.trials is None else None
+    table, dropped = drop_incomplete(rows, imputable, roles.missing, classes)
+    _refuse_infinity(table[0])
+    return table, notes + dropped
+
+
+def _weighted(rows: AllRows, roles: Roles) -> AllRows:
+    if (name := roles.weights or roles.sampling_weights) is None:
+        return rows
+    if roles.weights:
+        return rows.weighted(lambda part: part.columns[name])
+    mean = rows.mean(Name(name))
+    return rows.weighted(lambda part: part.columns[name] / mean)
+
+
+def _times_trials(trials: str, rows: Rows) -> Floats:
+    return np.asarray(rows.columns[trials] * (1.0 if rows.weight is None else rows.weight))
+
+
+def _pooling(roles: Roles, observed: AllRows) -> Pooling | None:
     """Frequency weights and trials are observations, and survey weights are not."""
     if roles.min_level_count is None:
         return None
-    if (survey := roles.sampling_weights) is None:
-        return Pooling(roles.min_level_count, split.repeats)
-    scaled = split.columns[survey] / rows.columns[survey].mean()
-    return Pooling(roles.min_level_count, split.weight / scaled)
+    if roles.sampling_weights is not None:
+        return Pooling(roles.min_level_count, lambda rows: rows.columns.get(roles.trials or ""))
+    scale = observed.amount.scale
+    return Pooling(roles.min_level_count, lambda rows: rows.repeats(scale))
 
 
-def _clusters(rows: Rows, name: str) -> Integers:
-    codes = as_labels(rows.columns[name]).codes
-    in_use = np.bincount(codes) > 0
-    if in_use.sum() < 2:
+def _count_clusters(rows: AllRows, name: str) -> int:
+    if (n := rows.n_distinct(name)) < 2:
         raise OddsmithError(
             f"Column {name!r} has one value in every row used, and `cluster` needs at least two."
         )
-    return np.asarray((in_use.cumsum() - 1)[codes])
+    return n
+
+
+def _with_room(rows: AllRows, encoding: Encoding, budget: Budget) -> Shards[Rows]:
+    """In smaller shards, where splines and interactions make many columns of few."""
+    shards, more = rows.shards, 8 * max(0, len(encoding.part_positions) - len(encoding.inputs))
+    count = (
+        -(-more * max(rows.sizes) // budget.shard_bytes)
+        if not budget.holds(2 * more * rows.n)
+        else 1
+    )
+    if count < 2 or shards.is_remote:
+        return shards
+
+    def piece(whole: Rows, j: int) -> Rows:
+        return whole.select(np.arange(whole.n * j // count, whole.n * (j + 1) // count))
+
+    return divided(shards, piece, count, budget)
 
 
 def _resolve(roles: Roles, syntax: Syntax, find: Callable[[str], str]) -> Roles:
@@ -191,50 +257,59 @@ def _class_column(syntax: Syntax) -> str | None:
     return None
 
 
-def _weigh(rows: Rows, roles: Roles) -> tuple[Rows, list[str]]:
-    """Attach the weights, and drop the rows that stand for no observation."""
-    notes = []
-    for role, name in roles.amounts.items():
-        if isinstance(values := rows.columns[name], Labels):
-            raise OddsmithError(f"Column {name!r} holds labels, but {role} must be numbers.")
-        if (negative := values < 0).any():
-            raise OddsmithError(
-                f"Column {name!r} has {values[negative][0]:g} at "
-                f"{rows.place(negative.argmax())}, but {role} cannot be negative."
-            )
-        if (zero := values == 0).all():
-            raise OddsmithError(f"Column {name!r} is 0 in every row, so there is nothing to fit.")
-        if zero.any():
-            notes.append(f"Dropped {count(zero.sum(), 'row')} where {name!r} is 0.")
-            rows = rows.select(np.flatnonzero(~zero))
-    if (weights := roles.weights or roles.sampling_weights) is not None:
-        rows = replace(rows, weight=rows.columns[weights])
-    return rows, notes
+def _without_zeros(rows: AllRows, role: str, name: str) -> tuple[AllRows, list[str]]:
+    if name in rows.census.labels:
+        raise OddsmithError(f"Column {name!r} holds labels, but {role} must be numbers.")
+    low, high = rows.census.ranges[name]
+    if low < 0:
+        place, value = rows.first(name, lambda values: values < 0)
+        raise OddsmithError(
+            f"Column {name!r} has {value:g} at {place}, but {role} cannot be negative."
+        )
+    if high == 0:
+        raise OddsmithError(f"Column {name!r} is 0 in every row, so there is nothing to fit.")
+    if low != 0:
+        return rows, []
+    kept = rows.select(lambda part: part.columns[name] != 0)
+    return kept, [f"Dropped {count(rows.n - kept.n, 'row')} where {name!r} is 0."]
 
 
-def _refuse_infinity(rows: Rows) -> None:
-    for name, (low, high) in rows.ranges.items():
-        if math.isinf(low) or math.isinf(high):
-            row = int(np.isinf(rows.columns[name]).argmax())
+def _refuse_infinity(rows: AllRows) -> None:
+    for name in rows.names:
+        if any(map(math.isinf, rows.census.ranges.get(name, ()))):
+            place, value = rows.first(name, np.isinf)
             raise OddsmithError(
-                f"Column {name!r} has {rows.columns[name][row]} at {rows.place(row)}. "
-                "Correct it, or leave the cell empty."
+                f"Column {name!r} has {value} at {place}. Correct it, or leave the cell empty."
             )
 
 
-def _respond(binder: Binder, syntax: Syntax, chosen: Selection, roles: Roles) -> Response:
+def _responder(
+    binder: Binder, syntax: Syntax, chosen: Selection, roles: Roles
+) -> tuple[Outcome, Callable[[Rows], Response]]:
+    """The outcome, and a function that gives a shard's side of it."""
     reference = roles.reference.get(binder.label(syntax.outcome))
     if roles.trials is None:
         declared = _class_column(syntax) in chosen.ordered
         choices = Choices(roles.event, roles.order, reference, declared, roles.exact_levels)
-        outcome, classes = read_classes(syntax.outcome, binder, choices)
+        outcome = as_read = read_classes(syntax.outcome, binder, choices)
         if originals := chosen.originals.get(_class_column(syntax) or ""):
             outcome = with_values(outcome, originals)
-        return Response(outcome, binder.rows, classes)
-    if any(given is not None for given in (roles.event, roles.order, reference)):
+    elif any(given is not None for given in (roles.event, roles.order, reference)):
         raise OddsmithError("With trials the outcome is a count, so it has no event or order.")
-    outcome, events = read_successes(syntax.outcome, binder, roles.trials)
-    return split_trials(outcome, binder.rows, events, binder.rows.columns[roles.trials])
+    else:
+        outcome = as_read = read_successes(syntax.outcome, binder, roles.trials)
+
+    def respond(rows: Rows) -> Response:
+        if roles.trials is None:
+            response = Response(outcome, rows, classes_of(as_read, rows))
+        else:
+            events = evaluate(outcome.expression, rows.columns)
+            response = split_trials(outcome, rows, events, rows.columns[roles.trials])
+        if roles.cluster is None:
+            return response
+        return replace(response, cluster_keys=keys_of(response.rows.columns[roles.cluster]))
+
+    return outcome, respond
 
 
 def _outcome_notes(outcome: Outcome) -> list[str]:
@@ -246,17 +321,6 @@ def _outcome_notes(outcome: Outcome) -> list[str]:
         f"The numbers in {outcome.label!r} are taken as unordered classes. If they are grades, "
         f"list them in `order` (--order {example})."
     ]
-
-
-def split_trials(outcome: Outcome, rows: Rows, events: Floats, trials: Floats) -> Response:
-    from scipy.special import gammaln
-
-    repeats = np.ones(rows.n) if rows.weight is None else rows.weight
-    weight = (np.column_stack([trials - events, events]) * repeats[:, None]).ravel()
-    kept = np.flatnonzero(weight)
-    arrangements = gammaln(trials + 1) - gammaln(events + 1) - gammaln(trials - events + 1)
-    split = replace(rows.select(kept // 2), weight=weight[kept])
-    return Response(outcome, split, (kept % 2).astype(np.int32), float(repeats @ arrangements))
 
 
 def _check_references(roles: Roles, encoding: Encoding, outcome: Outcome) -> None:

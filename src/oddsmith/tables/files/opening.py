@@ -34,7 +34,9 @@ _SIGNATURES = {
 }
 
 
-def open_table(data: Any, options: ReadOptions | None = None) -> TableReader | SparseReader:
+def open_table(
+    data: Any, options: ReadOptions | None = None, scheduler: Any = None
+) -> TableReader | SparseReader:
     """Open a path, a glob, a list of paths, "-" (standard input), or a frame.
 
     Only the start of a file is read, where its format allows. LIBSVM text gives a `SparseReader`.
