@@ -46,7 +46,10 @@ class Partition(NamedTuple):
     def block(self, labels: Array, places: Array, width: int) -> Block:
         """`places` has the class number of each of the sorted `labels`."""
         n, design = self.X.shape[0], self.design()
-        codes = places[labels.searchsorted(np.asarray(self.y).reshape(n))]
+        y = np.asarray(self.y).reshape(n)
+        # A comparison is several times as quick as a search.
+        ranks = (y == labels[1]).view(np.uint8) if len(labels) == 2 else labels.searchsorted(y)
+        codes = places.astype(np.int16).take(ranks)
         weight = self.checked(read_weight, self.sample_weight, n, True)
         return Block(design, codes, weight, self.checked(read_offset, self.offset, n, width))
 

@@ -62,7 +62,8 @@ class Setup:
         self.blocks: Shards[Block] = self.pieces.map(attrgetter("block"))
         if not self.blocks.is_remote:  # so that a pass need not unpack the labels
             self.blocks = self.blocks.keep()
-        self.problem = Problem(source_of(self.blocks), family_of(outcome), encoding.intercept)
+        source = source_of(self.blocks, sums_columns=True)
+        self.problem = Problem(source, family_of(outcome), encoding.intercept)
 
     @property
     def block(self) -> Block:

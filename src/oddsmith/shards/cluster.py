@@ -116,6 +116,8 @@ class Remote(Shards[Shard]):
         jobs = [partial(_sum, function, [(i, self._recipe(i)) for i in group]) for group in groups]
         leaves = [[self._futures[i] for i in group] for group in groups]
         level = first = self._submit("sum", _call, jobs, leaves)
+        # Releasing the last round's futures any sooner would make this one wait for the next batch.
+        self._last_round = first
         while len(level) > _FAN_IN:
             branches = [level[i : i + _FAN_IN] for i in range(0, len(level), _FAN_IN)]
             level = self._submit("add", _added, branches)

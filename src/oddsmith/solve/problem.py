@@ -29,7 +29,7 @@ _WORTH_SAMPLING = 400_000
 # and four passes over all the rows.
 _ROWS_PER_PARAMETER = (1700, 700, 100)
 _LEAST_ROWS_PER_PARAMETER = 20
-_AMPLE_ROWS_PER_PARAMETER = 5000
+_AMPLE_ROWS_PER_PARAMETER = 3000
 _MOST_MEASURED = 2000  # parameters
 
 
@@ -70,13 +70,13 @@ class Problem:
 
     def _affordable_rows(self) -> float:
         design, grams = self.design, self.family.n_grams
-        share = 2 * self.pass_cost / max(grams * design.gram_cost() + self.size**3 / 90, 1)
         if self.size > _MOST_MEASURED or not design.n_rows:
             return 0.0
-        if share > 0.5 or (share > 0.1 and not design.is_dense):
+        share = self.pass_cost / (grams * design.gram_cost() + self.size**3 / 90)
+        if share > (1.0 if design.is_dense else 0.05):
             return np.inf
         rows = min(share * design.n_rows, _AMPLE_ROWS_PER_PARAMETER * self.size)
-        return rows if design.is_dense and rows > 80 * self.size else 0.0
+        return rows if design.is_dense and rows > 40 * self.size else 0.0
 
     def __getstate__(self) -> dict[str, Any]:
         """What a worker needs."""

@@ -141,8 +141,8 @@ def _descend_along(
 
 
 def _goal(problem: Problem, options: Options, separation: SeparationTest | None) -> Goal:
-    # On small data the last digits cost next to nothing, and with a Hessian in each pass, one pass.
-    is_cheap = problem.pass_cost < _SMALL_PASS or problem.rows_measured
+    # On small data the last digits cost next to nothing, and with Newton's steps one pass.
+    is_cheap = problem.pass_cost < _SMALL_PASS or problem.rows_measured == np.inf
     polish = min(options.tolerance, _SMALL_DATA_POLISH if is_cheap else 1.0)
     if polish > DEFAULT_GAP and _suits_float32(problem):
         problem.precision = np.float32

@@ -19,21 +19,18 @@ def class_quotas(counts: Floats, size: float) -> Floats:
 
 def draw_pilot(block: Block, size: float) -> Block:
     """About `size` rows that stand for all. Rare classes and levels get more than their share."""
-    n, weight = block.design.n_rows, block.weighted(np.ones(block.design.n_rows))
-    if size >= n:
+    if size >= (n := block.design.n_rows):
         return Block.joined([block])
-    totals = np.bincount(block.outcome, weight)
+    totals = block.class_totals(block.outcome.max() + 1)
     quotas = class_quotas(totals * n / max(totals.sum(), 1e-300), size)
-    chance = weight * (quotas / np.maximum(totals, 1e-300))[block.outcome]
-    if not block.design.is_dense and (rarity := _rarity(block) * (weight > 0)).sum() > 0:
+    chance = block.weighted((quotas / np.maximum(totals, 1e-300)).take(block.outcome))
+    if not block.design.is_dense and (rarity := _rarity(block) * (chance > 0)).sum() > 0:
         chance = (chance + size * rarity / rarity.sum()) / 2
     # Evenly spaced in the cumulative chance, which leaves no doubt about the number of rows.
-    reached = np.floor(np.minimum(chance, 1.0).cumsum() + 0.5)
-    rows = np.flatnonzero(np.diff(reached, prepend=0.0))
-    rows = rows if rows.size else np.array([weight.argmax()])
-    taken = block.rows(rows)
-    standing_for = weight[rows] / np.clip(chance[rows], 1e-300, 1.0)
-    return Block.joined([taken.with_weight(standing_for)])
+    reached = np.minimum(chance, 1.0, out=chance).cumsum()
+    marks = np.arange(min(0.5, reached[-1] / 2), reached[-1])
+    taken = block.rows(rows := np.unique(reached.searchsorted(marks)))
+    return Block.joined([taken.with_weight(taken.weighted(1 / chance[rows]))])
 
 
 def _rarity(block: Block) -> Floats:

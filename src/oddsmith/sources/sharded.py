@@ -23,12 +23,15 @@ _FEW_ROWS, _USEFUL, _ENOUGH_TO_SEND, _AMPLE = 1000, 20, 40, 4000
 _MOST_BYTES_TO_SEND = 1 << 23
 
 
-def source_of(blocks: Shards[Block]) -> Source:
-    """In memory if the blocks are there, or turn out to be small enough to be."""
+def source_of(blocks: Shards[Block], sums_columns: bool = False) -> Source:
+    """In memory if the blocks are there, or turn out to be small enough to be.
+
+    With `sums_columns`, the first pass also finds `column_sums`.
+    """
     if blocks.is_held and len(blocks) == 1:
         return MemorySource(blocks.whole("A fit"))
     room = _MOST_BYTES_TO_SEND if blocks.is_remote else blocks.spare_bytes
-    visit = partial(_survey, room / len(blocks), len(blocks), blocks.is_remote)
+    visit = partial(_survey, room / len(blocks), len(blocks), blocks.is_remote, sums_columns)
     surveys = blocks.each(visit)
     pilot = Block.joined([survey.pilot for survey in surveys])
     if not blocks.is_remote and pilot.design.n_rows == sum(each.n_rows for each in surveys):
@@ -40,13 +43,15 @@ class _Survey(NamedTuple):
     n_rows: int
     n_entries: float
     n_bytes: float
-    totals: Array
+    totals: Floats
     column_sums: Floats
     not_full: Array | None  # the sparse columns that cannot be centred
     pilot: Block
 
 
-def _survey(room: float, n_blocks: int, is_remote: bool, block: Block) -> _Survey:
+def _survey(
+    room: float, n_blocks: int, is_remote: bool, sums_columns: bool, block: Block
+) -> _Survey:
     design, n = block.design, block.design.n_rows
     row_bytes = design.n_dense * design.dtype.itemsize + 12 * design.entries_per_row + 18
     size, columns = room / row_bytes, (design.n_columns + 8) / n_blocks
@@ -58,8 +63,8 @@ def _survey(room: float, n_blocks: int, is_remote: bool, block: Block) -> _Surve
         n,
         n * design.entries_per_row,
         n * row_bytes,
-        np.bincount(block.outcome, block.weight if block.weight.size else None),
-        block.column_sums(),
+        block.class_totals(block.outcome.max(initial=0) + 1),
+        block.column_sums() if sums_columns else np.empty(0),
         np.packbits(design.centre() == 0) if has_gaps else None,
         draw_pilot(block, size),
     )
@@ -110,6 +115,7 @@ class ShardedSource:
         return np.pad(self._totals, (0, n_classes - len(self._totals)))
 
     def column_sums(self) -> Floats:
+        assert np.size(self._column_sums) == self.layout.n_columns
         return np.asarray(self._column_sums)
 
     def first_not_finite(self) -> NotFinite | None:
