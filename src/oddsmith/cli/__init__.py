@@ -7,6 +7,7 @@ import sys
 import typer
 
 from oddsmith.cli.evaluate import evaluate
+from oddsmith.cli.export import export
 from oddsmith.cli.fit import fit
 from oddsmith.cli.learn import learn
 from oddsmith.cli.predict import predict
@@ -16,6 +17,7 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.command()(fit)
 app.command()(predict)
 app.command()(evaluate)
+app.command()(export)
 app.command()(learn)
 
 

@@ -15,6 +15,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import check_arguments
+from oddsmith.estimators.exporting import ExportedEstimator
 from oddsmith.estimators.findings import column_name, findings_of, warn_once_each
 from oddsmith.estimators.inputs import (
     design_of,
@@ -73,7 +74,7 @@ class Attempt:
         self._model.__dict__ = self._before
 
 
-class LinearModel(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class LinearModel(ExportedEstimator, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """An estimator says which family it fits, and how to solve it."""
 
     classes_: Array
