@@ -28,6 +28,36 @@ def rare_events(rows, columns):
     return X[order], y[order]
 
 
+def nearly_separable(rows, columns):
+    """About one label in 500 is on the wrong side of a plane."""
+    rng = np.random.default_rng(6)
+    X = _normal(rng, rows, columns, 0.5)
+    return X, _binary(rng, X @ rng.normal(size=columns), spread=300.0)
+
+
+def very_rare_events(rows, columns):
+    """One event in 10,000 rows."""
+    rng = np.random.default_rng(7)
+    X = _normal(rng, rows, columns, 0.5)
+    return X, _binary(rng, X @ rng.normal(size=columns), spread=1.5, intercept=-10.3)
+
+
+def collinear(rows, columns):
+    """Ten factors, and noise a thousand times smaller."""
+    rng = np.random.default_rng(8)
+    factors = rng.normal(size=(rows, 10))
+    X = factors @ rng.normal(size=(10, columns)) + 1e-3 * rng.normal(size=(rows, columns))
+    return X, _binary(rng, factors @ rng.normal(size=10), spread=2.0)
+
+
+def many_classes(rows, columns, classes):
+    """Overlapping clouds of unequal size."""
+    rng = np.random.default_rng(9)
+    shares = 1 / np.arange(20, classes + 20)
+    y = rng.choice(classes, rows, p=shares / shares.sum())
+    return _normal(rng, rows, columns, 0.5) + rng.normal(0, 0.4, (classes, columns))[y], y
+
+
 def wide(rows, columns, active=50):
     """Like gene expression: neighbours correlate, all share a few factors, few columns matter."""
     rng = np.random.default_rng(2)
