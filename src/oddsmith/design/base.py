@@ -214,8 +214,7 @@ class Design(ABC):
         Zero for the others: a column with zeros in it is never far from the origin.
         """
         rows = self.to_array(_SPREAD * self.n_rows // _SPREAD_OUT_OF)
-        rows.sort(axis=0)
-        return np.ascontiguousarray(rows[len(rows) // 2])
+        return _middle(*_middle(*rows.reshape(3, 3, -1)))  # Tukey's ninther
 
     def pilot(self, size: int) -> Floats:
         """Up to `size` rows from all over the design, less its centre."""
@@ -239,6 +238,10 @@ class Design(ABC):
 
     def _entries(self) -> tuple[Array, Array]:
         return np.empty(self._entry_room, np.int64), np.empty(self._entry_room)
+
+
+def _middle(a: Floats, b: Floats, c: Floats) -> Floats:
+    return np.asarray(np.fmax(np.fmin(a, b), np.fmin(np.fmax(a, b), c)))
 
 
 def checked(numbers: Array, count: int) -> Array:

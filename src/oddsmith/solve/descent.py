@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.solve.line_search import Line, Penalised, search
+from oddsmith.solve.line_search import Line, Penalised, first_step, search
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
 
@@ -159,6 +159,9 @@ class _Descent:
             # Measuring the movement has its cost, so it waits for what may be the last step.
             next_gap = 0.0 if reliable_steps == 1 else remaining * progress.rate(2)
             near = vanishing or (gap < 1e-4 and next_gap < 10 * goal.gap)
+            if len(progress.gaps) == 1 and (reliable_steps == 1 or method.problem.independent):
+                line = first_step(method.problem, self.terms, line)
+                slope = line.slope(self.here)
             if not self._move(line, slope, near and watchful, reliable_steps > 0):
                 # Nothing is left to gain but rounding error, or nothing is left to try.
                 done = gap <= _LEAST_GAP or (gap < goal.gap if reliable_steps else close)

@@ -9,6 +9,7 @@ from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
 
 _MOST_TRIALS = 50
+_MOST_EXPLAINED, _MOST_DISTANCE = 0.7, 4.0  # beyond these, normality is too much to assume
 
 
 class Penalised(NamedTuple):
@@ -40,6 +41,26 @@ class _Trial(NamedTuple):
     length: float
     rise: float
     slope: float
+
+
+def first_step(problem: Problem, terms: Terms, line: Line) -> Line:
+    """From a binary model without columns, go to the linear discriminant. Other lines stay.
+
+    Newton's step from there has the discriminant's direction, but falls short by 1 - R², since the
+    curvature falls along it (Haggstrom 1983). With normal columns, this saves two steps.
+    """
+    point, totals = line.start.point, problem.totals
+    if len(totals) > 2 or point.parameters[1:].any() or not (problem.lead and problem.has_exact_hessian):
+        return line
+    total, whole = float(totals.sum()), -line.slope(line.start)
+    of_loss = whole - float(np.vdot(terms.ridge * line.change, line.change))
+    if abs(point.gradient[0, 0]) > 1e-9 * total or not 0 < of_loss <= whole:
+        return line
+    stretch = whole / (whole - of_loss * min(of_loss / total, _MOST_EXPLAINED))
+    share, change = totals[1] / total, stretch * line.change
+    distance = stretch * of_loss / total / (share * (1 - share))  # Mahalanobis's, squared
+    change[0] -= min(distance, _MOST_DISTANCE) * (0.5 - share)
+    return Line(line.start, change, stretch * line.kink)
 
 
 def search(problem: Problem, terms: Terms, line: Line, slope: float, measure: bool) -> Found:

@@ -66,10 +66,11 @@ def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
         return []
     # Finding which coefficients are zero costs several factorisations, and several solves a step.
     factorising = _factor_cost(size) * (8 if terms.kinks else 1)
-    step = 1 + size**2 * (2.0 if terms.kinks else 0.2) / problem.pass_cost
+    unit = problem.pass_cost + (3 * CALL_COST if terms.kinks else 0)  # Python's share of a step
+    step = 1 + size**2 * (2.0 if terms.kinks else 0.2) / unit
 
     def rung(rows: float) -> Rung:
-        cost = (n_grams * _gram_cost(problem, rows) + factorising) / problem.pass_cost
+        cost = (n_grams * _gram_cost(problem, rows) + factorising) / unit
         rate = max(1e-6, size / rows - size / problem.design.n_rows) if rows < np.inf else 0.0
         return Rung(partial(Full, problem, rows=rows), cost + (not problem.keeps_memos), rate, step)
 

@@ -13,6 +13,7 @@ from oddsmith.solve.descent import DEFAULT_GAP, Goal, Method, Outcome, descend
 from oddsmith.solve.methods import choose_method
 from oddsmith.solve.penalty import Penalty, Terms
 from oddsmith.solve.problem import CALL_COST, Point, Problem
+from oddsmith.solve.row_space import RowSpace
 from oddsmith.solve.separation import SeparationTest
 from oddsmith.solve.solution import Solution, fix_flat_directions
 from oddsmith.solve.start import first_point, start_from_sample
@@ -86,7 +87,12 @@ def _solutions(
         return
     # Within a run, the same coefficients are free and the same kind of step serves.
     for _, run in groupby(penalties, lambda penalty: (penalty.l1_ratio, np.inf == penalty.C)):
-        yield from _solve_run(problem, run, options, guess)
+        first = next(run)
+        if options.max_iter and (space := RowSpace.of(problem, first)):
+            plain = (Penalty(penalty.C) for penalty in chain([first], run))
+            yield from map(space.restore, _solve_run(space.problem, plain, options, None))
+        else:
+            yield from _solve_run(problem, chain([first], run), options, guess)
 
 
 def _solve_run(

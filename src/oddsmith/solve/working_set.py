@@ -17,6 +17,7 @@ from oddsmith.sources import Block
 
 _FEW_COLUMNS = 60
 _MANY_COLUMNS = 5000
+_TALL = 20  # rows for each parameter
 _LEAST_NEW = 20
 _PATIENCE = 10
 # A column that repeats one in the set is at 1, give or take the fit's own error.
@@ -30,6 +31,9 @@ _WORTH_BATCHING = 400_000
 def suits_working_set(problem: Problem, terms: Terms) -> bool:
     design = problem.design
     if not terms.kinks or design.n_columns <= _FEW_COLUMNS:
+        return False
+    # Choosing rows saves more than choosing columns, and copies nothing.
+    if design.is_dense and design.n_rows > _TALL * problem.size:
         return False
     # A copy of some sparse columns costs several passes, and the common ones hold most entries.
     if (
