@@ -16,6 +16,7 @@ from sklearn import metrics
 import oddsmith
 from oddsmith import OddsmithError, cli
 from oddsmith.assessment import calibration
+from oddsmith.shards import Held
 
 PATH = Path(__file__).parents[2] / "examples" / "birthwt.csv"
 BIRTHS = pl.read_csv(PATH).with_columns(
@@ -238,16 +239,21 @@ def test_a_loaded_model_imports_none_of_this():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
+def multinomial_slope(products, classes, weight):
+    points = Held([calibration.Points(products, classes, weight)])
+    return calibration.multinomial_slope(points, np.zeros(3), np.bincount(classes, weight))
+
+
 @pytest.mark.parametrize("factor", [-2.0, 0.01, 1.0, 40.0])
 def test_the_multinomial_slope_undoes_a_factor(factor):
     """The rows' weights are the true probabilities, so the answer is exact."""
     z = np.random.default_rng(0).normal(size=(20, 3))
     products, classes = np.repeat(z / factor + [0, 1, 2], 3, axis=0), np.tile([0, 1, 2], 20)
-    slope = calibration.multinomial_slope(products, classes, softmax(z, axis=1).ravel())
+    slope = multinomial_slope(products, classes, softmax(z, axis=1).ravel())
     assert slope == pytest.approx(factor, rel=1e-6)
 
 
 def test_separated_classes_have_no_multinomial_slope():
     z = np.random.default_rng(0).normal(size=(30, 3))
     for sign in (1, -1):
-        assert np.isnan(calibration.multinomial_slope(sign * z, z.argmax(axis=1), np.ones(30)))
+        assert np.isnan(multinomial_slope(sign * z, z.argmax(axis=1), np.ones(30)))

@@ -27,6 +27,10 @@ class Evaluation(Printable):
         The figures. `metrics` has them as a table.
     auc_interval : (float, float) or None
         DeLong's interval, which allows for any clusters or survey weights.
+    threshold : float or None
+        A binary model's, at which the confusion matrix and the cost are taken.
+    cost, cost_per_row : float or None
+        What the errors cost, if the model has `costs`.
     on_training_rows : bool
         Whether these are the rows that the model was fitted to, and so flatter it.
     n_rows : int
@@ -36,25 +40,17 @@ class Evaluation(Printable):
     """
 
     def __init__(self, state: ModelState, judged: Judged, level: float, native: Native) -> None:
-        forecasts, observed = judged.forecasts, judged.observed
         self._state, self._native, self.level = state, native, level
         self.on_training_rows, self.n_rows = judged.is_training, judged.n_rows
+        self._is_survey, names = judged.is_survey, wording.split_names(state.outcome)
         with np.errstate(all="ignore"), single_threaded_blas():
-            self._confusion = measures.confusion_matrix(forecasts, observed, state.threshold)
-            self._metrics = measures.metrics(
-                forecasts, observed, self._confusion, level, judged.is_training
-            )
-            self.splits = [
-                measures.judge_split(
-                    name,
-                    forecasts.splits[k],
-                    forecasts.events(observed.classes, k),
-                    observed,
-                    level,
-                    with_figures=observed.n_classes > 2,
-                )
-                for k, name in enumerate(wording.split_names(state.outcome))
-            ]
+            found = measures.measure(judged, names, state.threshold, level)
+        self._metrics, self._confusion, self.splits, n_clusters = found
+        self._drift, self.threshold = judged.drift, state.threshold if len(names) == 1 else None
+        self._costs = None if state.costs is None else measures.costs(self._confusion, state.costs)
+        own = {} if self._costs is None else self._costs.row(0, named=True)
+        self.cost: float | None = own.get("cost")
+        self.cost_per_row: float | None = own.get("cost_per_row")
         figures: dict[str, float | None] = dict(self._metrics.select("metric", "estimate").rows())
         self.auc, self.average_precision = figures["auc"], figures.get("average_precision")
         self.log_loss, self.brier = figures["log_loss"], figures["brier"]
@@ -62,8 +58,8 @@ class Evaluation(Printable):
         self.calibration_intercept = figures.get("calibration_intercept")
         low, high = self._metrics.select("conf_low", "conf_high").row(0)
         self.auc_interval: tuple[float, float] | None = None if low is None else (low, high)
-        self._facts = wording.facts(state, judged)
-        self.notes = [*judged.notes, *wording.undefined(state.outcome, observed, self._metrics)]
+        self._facts = wording.facts(state, judged, n_clusters)
+        self.notes = judged.notes + wording.undefined(state.outcome, judged.totals, self._metrics)
 
     @property
     def metrics(self) -> Any:
@@ -93,19 +89,48 @@ class Evaluation(Printable):
         """`threshold`, `false_positive_rate` and `true_positive_rate`, at up to 2,000 points."""
         return self._native(self._stacked("roc"))
 
+    @property
+    def gains(self) -> Any:
+        """By `decile`, from the highest risks down: `rows`, `events`, `rate`, `lift` and more.
+
+        `cumulative_rows` and `cumulative_events` are shares, and `probability_low` and
+        `probability_high` the scores' range. Tied rows share a decile, so some may be absent.
+        """
+        return self._native(self._stacked("gains"))
+
+    @property
+    def cost_table(self) -> Any:
+        """The errors and their cost, by `rule`: "model", "always no" and "always yes".
+
+        None unless the model has `costs`.
+        """
+        return None if self._costs is None else self._native(self._costs)
+
+    @property
+    def drift(self) -> Any:
+        """`column`, `psi`, `shift`, and the most changed `bin` with its two shares.
+
+        None unless it was asked for.
+        """
+        return None if self._drift is None else self._native(self._drift)
+
     def to_dict(self) -> dict[str, Any]:
         """All but the ROC curve, as plain numbers, lists and text."""
-        by_class = self._by_class()
+        optional = {"by_class": self._by_class(), "cost_table": self._costs, "drift": self._drift}
         return {
             "on_training_rows": self.on_training_rows,
             "n_rows": self.n_rows,
             **dict(self._metrics.select("metric", "estimate").rows()),
             "auc_interval": self.auc_interval,
+            "threshold": self.threshold,
+            "cost": self.cost,
+            "cost_per_row": self.cost_per_row,
             "notes": self.notes,
             "metrics": self._metrics.to_dicts(),
-            "by_class": None if by_class is None else by_class.to_dicts(),
             "confusion_matrix": self._confusion_table().to_dicts(),
             "calibration_curve": self._stacked("groups").to_dicts(),
+            "gains": self._stacked("gains").to_dicts(),
+            **{name: None if x is None else x.to_dicts() for name, x in optional.items()},
         }
 
     def summaries(self) -> list[Summary]:
@@ -117,7 +142,17 @@ class Evaluation(Printable):
             detail = wording.groups_summary(self.splits[0].groups, self.level)
         else:
             detail = wording.classes_summary(outcome, by_class, self.level)
-        return [main, *wording.confusion_summary(self._state, self._confusion), detail]
+        confusion = wording.confusion_summary(self._state, self._confusion)
+        return [main, *confusion, detail, *self.summaries_of_use()]
+
+    def summaries_of_use(self) -> list[Summary]:
+        """Those of a binary model's gains and cost, and of drift, where there are any."""
+        found = [wording.gains_summary(self.splits[0].gains)] if len(self.splits) == 1 else []
+        if self._costs is not None:
+            found.append(wording.costs_summary(self._state, self._costs))
+        if self._drift is not None:
+            found.append(wording.drift_summary(self._drift))
+        return found
 
     def _by_class(self) -> pl.DataFrame | None:
         if len(self.splits) == 1:
@@ -127,7 +162,7 @@ class Evaluation(Printable):
 
     def _confusion_table(self) -> pl.DataFrame:
         names, cells = self._state.outcome.names, self._confusion
-        counts = cells if (cells % 1).any() else cells.astype(np.int64)
+        counts = cells if self._is_survey or (cells % 1).any() else cells.astype(np.int64)
         columns = {f"predicted[{name}]": counts[:, k] for k, name in enumerate(names)}
         return pl.DataFrame({"observed": names, **columns})
 

@@ -1,42 +1,94 @@
 """The figures of one set of judged rows, with their intervals and their tables."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy.special import entr, expit
 
-from oddsmith.arrays import Array, Floats
-from oddsmith.assessment import calibration
-from oddsmith.assessment.calibration import Slivers
-from oddsmith.assessment.forecasts import Forecasts, binary_figures
-from oddsmith.assessment.observed import Observed
-from oddsmith.assessment.ranking import Ranking, concordance
-from oddsmith.families import Ordinal
+from oddsmith.arrays import Floats
+from oddsmith.assessment import ranking
+from oddsmith.assessment.figures import Figures, judge, own_log_odds
+from oddsmith.assessment.forecasts import Cases, Questions
+from oddsmith.assessment.groups import Grid, Slivers, Tally, curve, gains
+from oddsmith.assessment.judged import Judged
+from oddsmith.assessment.stretches import Stretch
+from oddsmith.assessment.sums import Named, sum_by_name
+from oddsmith.assessment.uncertainty import uncertainty
 from oddsmith.model.intervals import critical_value
 
 _METRIC_COLUMNS = ("estimate", "conf_low", "conf_high", "baseline")
 
 
 class Split(NamedTuple):
-    """One yes-or-no question, judged. It has no curves unless both answers occur."""
+    """One yes-or-no question, judged. It has no ROC curve unless both answers occur."""
 
     name: str
-    figures: dict[str, float]
+    figures: Figures
     roc: pl.DataFrame | None
     groups: pl.DataFrame
-    slivers: Slivers
+    cells: Tally
+
+    @property
+    def gains(self) -> pl.DataFrame:
+        return gains(self.cells)
+
+    @property
+    def slivers(self) -> Slivers:
+        return Slivers.of(self.cells)
 
 
-def metrics(
-    forecasts: Forecasts, observed: Observed, confusion: Floats, level: float, is_training: bool
+class Measures(NamedTuple):
+    """`confusion` has weights, by observed class (row) and predicted class (column)."""
+
+    metrics: pl.DataFrame
+    confusion: Floats
+    splits: list[Split]
+    n_clusters: int
+
+
+def measure(judged: Judged, names: list[str], threshold: float, level: float) -> Measures:
+    """`names` are the questions'."""
+    questions, grid = judged.questions, Grid(judged.totals.sum())
+    (confusion,) = judged.cases.sum(partial(_confusion, threshold))
+    verdict = judge(judged, by_question=True)
+    curves = sum_by_name(judged.stretches, partial(_curves, questions, grid))
+    tallies = [curves[k, "cells"].merged(grid.n_groups) for k in range(len(questions))]
+    doubt, splits = uncertainty(judged, verdict, tallies), []
+    for k, name in enumerate(names):
+        cells, figures, roc = curves[k, "cells"], {}, None
+        if len(questions) > 1:
+            own = {key: float(x) for key, x in verdict.by_question[k].items()}
+            low, high = _interval(own["auc"], doubt.auc_errors[k], level, is_share=True)
+            figures = {"n": cells.sums[1].sum(), "auc": own["auc"]}
+            figures |= {"auc_low": low, "auc_high": high} | own
+        if corners := curves[k, "roc"]:
+            score, false, true = ranking.roc_curve(corners)
+            rates = {"false_positive_rate": false, "true_positive_rate": true}
+            roc = pl.DataFrame({"threshold": expit(questions.log_odds(score, k)), **rates})
+        grouped = curve(tallies[k], doubt.rate_variances[k], judged.is_survey, level)
+        splits.append(Split(name, figures, roc, grouped, cells))
+    figures = verdict.overall | _decisions(confusion)
+    metrics = _metrics(figures, doubt.errors, judged.totals, level)
+    return Measures(metrics, confusion, splits, doubt.n_units)
+
+
+def _curves(questions: Questions, grid: Grid, stretch: Stretch) -> Named:
+    order, observed = stretch.ranking, stretch.observed
+    cells = grid.cells(order, observed.weight)
+    for k in questions.asked_of(stretch.number):
+        yield (k, "cells"), Tally.of(cells, grid.n_cells, own_log_odds(questions, k, stretch))
+        event = questions.events(observed.classes, k)
+        has_both = event.any() and not event.all()
+        yield (k, "roc"), [order.roc_corners(event, observed.weight)] if has_both else []
+
+
+def _metrics(
+    figures: Figures, errors: dict[str, float], totals: Floats, level: float
 ) -> pl.DataFrame:
     """`baseline` is what a model would score that gave every row the observed rates."""
-    figures = forecasts.figures(observed.classes, observed.weight) | _decisions(confusion)
-    errors = {"auc": _auc_error(forecasts, observed)}
-    if observed.n_classes == 2 and not is_training:
-        errors |= _calibration_errors(forecasts.splits[0].score, observed)
-    shares = observed.totals / observed.totals.sum()
+    shares = totals / totals.sum()
     baselines = {
         "auc": 0.5,
         "average_precision": shares[1] if len(shares) == 2 else 1 / np.count_nonzero(shares),
@@ -57,44 +109,10 @@ def _interval(value: float, error: float, level: float, is_share: bool) -> list[
     return list(map(float, ends.clip(0, 1) if is_share else ends))
 
 
-def _auc_error(forecasts: Forecasts, observed: Observed) -> float:
-    influence = forecasts.area(observed.classes, observed.weight).influence
-    return _delong(influence, observed, isinstance(forecasts.family, Ordinal))
-
-
-def _delong(influence: Floats, observed: Observed, is_ordinal: bool = False) -> float:
-    """DeLong's variance is a sum of sample variances, one for each class."""
-    if is_ordinal:  # whose classes may well have one row each
-        return float(np.sqrt(observed.variance(influence)))
-    sizes = np.bincount(observed.classes) if observed.is_survey else observed.totals
-    if (sizes[sizes > 0] <= 1).any():
-        return np.nan
-    if observed.is_simple:
-        influence = influence * np.sqrt(sizes / (sizes - 1))[observed.classes]
-    return float(np.sqrt(observed.variance(influence)))
-
-
-def _calibration_errors(log_odds: Floats, observed: Observed) -> dict[str, float]:
-    event, weight = observed.classes == 1, observed.weight
-    shift = calibration.intercept(log_odds, event, weight)
-    height, slope = calibration.line(log_odds, event, weight)
-    fitted = {"intercept": log_odds + shift, "slope": height + slope * log_odds}
-    return {
-        f"calibration_{name}": calibration.standard_error(log_odds, values, count, observed)
-        for count, (name, values) in enumerate(fitted.items(), 1)
-    }
-
-
-def confusion_matrix(forecasts: Forecasts, observed: Observed, threshold: float) -> Floats:
-    """Weights, by observed class (row) and predicted class (column)."""
-    k = observed.n_classes
-    chosen: Array
-    if k == 2:
-        chosen = expit(forecasts.splits[0].score) >= threshold
-    else:
-        chosen = forecasts.log_probabilities.argmax(axis=1)
-    cells = np.bincount(observed.classes.astype(np.intp) * k + chosen, observed.weight, k * k)
-    return cells.reshape(k, k).astype(np.float64)
+def _confusion(threshold: float, cases: Cases) -> tuple[Floats]:
+    observed, k = cases.observed, cases.observed.n_classes
+    cells = observed.classes.astype(np.intp) * k + cases.forecasts.chosen(threshold)
+    return (np.bincount(cells, observed.weight, k * k).reshape(k, k).astype(np.float64),)
 
 
 def _decisions(confusion: Floats) -> dict[str, Any]:
@@ -106,23 +124,17 @@ def _decisions(confusion: Floats) -> dict[str, Any]:
     return figures
 
 
-def judge_split(
-    name: str, order: Ranking, event: Array, whole: Observed, level: float, with_figures: bool
-) -> Split:
-    weight = whole.weight
-    observed = Observed(event.astype(np.int8), weight, 2, whole.clusters, whole.is_survey)
-    figures = {}
-    if with_figures:
-        own = {key: float(x) for key, x in binary_figures(order, event, weight).items()}
-        error = _delong(concordance(order, observed.classes, weight).influence, observed)
-        low, high = _interval(own["auc"], error, level, is_share=True)
-        figures = {"n": observed.totals[1], "auc": own["auc"], "auc_low": low, "auc_high": high}
-        figures |= own
-    roc = None
-    if observed.totals.all():
-        false, true, log_odds = order.roc_curve(event, weight)
-        roc = pl.DataFrame(
-            {"threshold": expit(log_odds), "false_positive_rate": false, "true_positive_rate": true}
-        )
-    groups = calibration.curve(order, observed, level)
-    return Split(name, figures, roc, groups, Slivers.of(order, event, weight))
+def costs(confusion: Floats, prices: tuple[float, float]) -> pl.DataFrame:
+    """What the errors cost: the model's, and those of giving every row the same answer."""
+    others, events = confusion.sum(axis=1)
+    errors = np.array([[confusion[0, 1], confusion[1, 0]], [0, events], [others, 0]])
+    total = errors @ prices
+    return pl.DataFrame(
+        {
+            "rule": ["model", "always no", "always yes"],
+            "false_positives": errors[:, 0],
+            "false_negatives": errors[:, 1],
+            "cost": total,
+            "cost_per_row": total / confusion.sum(),
+        }
+    )

@@ -1,103 +1,113 @@
-"""How well scores put rows in order: AUC, its variance, average precision and the ROC curve."""
+"""How well scores put rows in order: AUC, its variance, average precision and the ROC curve.
 
-from typing import NamedTuple
+A ranking may be one stretch of a longer one. Its own rows are then followed by a few that stand
+in for all the others, and each figure here is the own rows' share of the whole ranking's.
+"""
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
 
-_TIE = 1e-12  # equal rows can get log-odds that differ by rounding
+TIE = 1e-12  # equal rows can get log-odds that differ by rounding
 _ROC_STEPS = 500
 
 
 class Ranking:
-    """Rows in order of score, sorted once."""
+    """Rows in order of score, sorted once. What it says "for each row" is of its own rows."""
 
-    def __init__(self, score: Floats) -> None:
-        self.score, self._order = score, score.argsort()
+    def __init__(self, score: Floats, n_own: int | None = None) -> None:
+        self.score, self._order, self.own = score, score.argsort(), slice(n_own)
         ordered, is_edge = score[self._order], np.ones(len(score) + 1, dtype=bool)
-        is_edge[1:-1] = ordered[1:] - ordered[:-1] > _TIE
-        self._edges = edges = is_edge.nonzero()[0]
-        # For each row, where its run of ties starts and ends among the cumulative sums.
-        run = np.empty(len(score), np.intp)
-        run[self._order] = is_edge[:-1].cumsum()
-        self._start, self._end = edges[run - 1], edges[run]
+        is_edge[1:-1] = ordered[1:] - ordered[:-1] > TIE
+        self._edges = is_edge.nonzero()[0]
+        run = np.empty(len(score), np.intp)  # of ties, counted from the lowest
+        run[self._order] = is_edge[:-1].cumsum() - 1
+        self._run = run[self.own]
 
     def cumulative(self, mass: Floats) -> Floats:
-        """The mass of the lowest 0, 1, ... n rows."""
+        """The mass of the lowest 0, 1, ... runs of ties."""
         sums = np.zeros(len(mass) + 1)
         mass[self._order].cumsum(out=sums[1:])
-        return sums
+        return sums if len(sums) == len(self._edges) else sums.take(self._edges)
 
     def below(self, mass: Floats) -> Floats:
         """For each row, the mass that scores lower, and half of that which ties."""
         sums = self.cumulative(mass)
-        return (sums.take(self._start) + sums.take(self._end)) / 2
+        return ((sums[:-1] + sums[1:]) / 2).take(self._run)
 
     def reaching(self, mass: Floats) -> Floats:
         """For each row, the mass that scores as high or higher."""
         sums = self.cumulative(mass)
-        return sums[-1:] - sums.take(self._start)
+        return (sums[-1:] - sums).take(self._run)
 
-    def roc_curve(self, event: Array, weight: Floats) -> tuple[Floats, Floats, Floats]:
-        """False and true positive rates, and the least score that is called positive.
-
-        A long curve is thinned to the corners that a plot could tell apart.
-        """
+    def roc_corners(self, event: Array, weight: Floats) -> Floats:
+        """Three rows: the least score that is called positive, and the false and true rates."""
         corners = self._edges[::-1]
         sums = (self.cumulative(weight * side) for side in (~event, event))
-        false, true = (1 - lower[corners] / lower[-1] for lower in sums)
-        crosses = np.diff(np.floor((false + true) * _ROC_STEPS)) > 0
-        kept = np.r_[True, crosses] | np.r_[crosses, True]
-        scores = np.append(self.score[self._order], np.inf)[corners]
-        return false[kept], true[kept], scores[kept]
+        false, true = (1 - lower[::-1] / lower[-1] for lower in sums)
+        kept = _are_distinct(false, true)
+        scores = np.append(np.inf, self.score[self._order[corners[kept][1:]]])
+        return np.array([scores, false[kept], true[kept]])
 
 
-class Area(NamedTuple):
-    """An AUC, and how far one more observation like each row would move it."""
+def _are_distinct(false: Floats, true: Floats) -> Array:
+    """The corners of a curve that a plot could tell apart, and its ends."""
+    # A corner may lie just on a step, where rounding must not decide.
+    crosses = np.diff(np.floor((false + true) * _ROC_STEPS + 1e-7)) > 0
+    return np.asarray(np.r_[True, crosses] | np.r_[crosses, True])
 
-    value: float
-    influence: Floats
+
+def roc_curve(stretches: list[Floats]) -> Floats:
+    """One curve from the `roc_corners` of each stretch."""
+    corners = np.hstack(stretches)
+    corners = corners[:, np.argsort(-corners[0])]
+    corners = corners[:, np.r_[True, corners[0, :-1] - corners[0, 1:] > TIE]]
+    return corners[:, _are_distinct(corners[1], corners[2])]
 
 
 def auc(ranking: Ranking, event: Array, weight: Floats) -> float:
     """The chance that an event scores above a non-event, where a tie counts a half."""
     events, others = weight * event, weight * ~event
-    return float(events @ ranking.below(others) / (events.sum() * others.sum()))
+    return float(events[ranking.own] @ ranking.below(others) / (events.sum() * others.sum()))
 
 
 def average_precision(ranking: Ranking, event: Array, weight: Floats) -> float:
     """The mean, over the events, of the share of events among rows that score as high."""
     events = weight * event
     precision = ranking.reaching(events) / np.maximum(ranking.reaching(weight), 1e-300)
-    return float(events @ precision / events.sum())
+    return float(events[ranking.own] @ precision / events.sum())
 
 
-def concordance(ranking: Ranking, classes: Array, weight: Floats) -> Area:
-    """The chance that, of two rows in different classes, the higher class has the higher score.
+def concordance(ranking: Ranking, classes: Array, weight: Floats, totals: Floats) -> Floats:
+    """Each row's credit: the share of all pairs in different classes that it is in order in.
 
-    With two classes this is the AUC, and the influences are DeLong's (1988) components.
+    The credits' weighted sum is twice the C index, which with two classes is the AUC.
     """
-    agreeing, rivals = np.zeros(ranking.score.shape), np.zeros(weight.shape)
-    for k in np.flatnonzero(np.bincount(classes)):
-        mass = weight * (classes == k)
-        below, total = ranking.below(mass), mass.sum()
-        agreeing += (classes > k) * below + (classes < k) * (total - below)
-        rivals += (classes != k) * total
-    pairs = weight @ rivals / 2
-    value = weight @ agreeing / 2 / pairs
-    return Area(float(value), (agreeing - value * rivals) / pairs)
+    own = classes[ranking.own]
+    agreeing = np.zeros(len(own))
+    for k in np.flatnonzero(totals):
+        below = ranking.below(weight * (classes == k))
+        agreeing += (own > k) * below + (own < k) * (totals[k] - below)
+    return np.asarray(agreeing / (totals @ (totals.sum() - totals) / 2))
 
 
-def pairwise_auc(rankings: list[Ranking], classes: Array, weight: Floats) -> Area:
-    """Hand and Till's (2001) mean AUC over pairs of classes, from each class's ranking."""
-    totals = np.bincount(classes, weight)
-    present = np.flatnonzero(totals)
-    share = weight / totals[classes]
-    wins = np.zeros(len(classes))
-    for k in present:
-        own, ranking = classes == k, rankings[k]
-        wins += np.where(own, ranking.below(share * ~own), 1 - ranking.below(share * own))
-    wins /= len(present) * (len(present) - 1)
-    by_class = np.bincount(classes, share * wins)
-    return Area(by_class.sum() / 2, (wins - by_class[classes]) / totals[classes])
+def concordance_centres(value: float, totals: Floats) -> Floats:
+    """By class. A credit less this is how far one more such observation would move the figure.
+
+    With two classes those influences are DeLong's (1988) components.
+    """
+    rivals = totals.sum() - totals
+    return np.asarray(value * rivals / (totals @ rivals / 2))
+
+
+def pairwise_auc(
+    ranking: Ranking, k: int, classes: Array, weight: Floats, totals: Floats
+) -> Floats:
+    """Each row's credit, from class k's ranking, for Hand and Till's (2001) mean AUC over pairs.
+
+    Their weighted sum over all rankings is twice the figure, and their centres are their means.
+    """
+    n_present, own = np.count_nonzero(totals), ranking.own
+    share, is_k = weight / totals[classes], classes == k
+    wins = np.where(is_k[own], ranking.below(share * ~is_k), 1 - ranking.below(share * is_k))
+    return np.asarray(wins * (totals[k] > 0) / totals[classes[own]] / (n_present * (n_present - 1)))

@@ -1,6 +1,7 @@
 """Efron's (1983) bootstrap correction of optimism, as Harrell's `validate` applies it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -10,13 +11,16 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.assessment import wording
 from oddsmith.assessment.evaluation import Native
-from oddsmith.assessment.forecasts import Figures, Forecasts
-from oddsmith.assessment.judged import Judged, training_rows
+from oddsmith.assessment.figures import Figures, judge
+from oddsmith.assessment.forecasts import Forecasts, Questions
+from oddsmith.assessment.judged import Judged
+from oddsmith.assessment.training import training_rows
 from oddsmith.assessment.wording import Printable
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.layouts import Summary
 from oddsmith.inference.sample import Sample
 from oddsmith.progress import progress_bar
+from oddsmith.shards.budget import UNLIMITED
 from oddsmith.solve import Solution
 from oddsmith.threads import single_threaded_blas
 
@@ -66,13 +70,13 @@ def validate(sample: Sample, refit: Refit, resamples: int, seed: int, native: Na
     for name, value, least in (("resamples", resamples, 1), ("seed", seed, 0)):
         if not isinstance(value, Integral) or value < least:
             raise OddsmithError(f"`{name}` is a whole number, at least {least}, not {value!r}.")
-    judged, rng = training_rows(sample), np.random.default_rng(seed)
+    judged, rng = training_rows(sample, UNLIMITED), np.random.default_rng(seed)
     with progress_bar("Resampling") as report:
 
         def draws() -> Iterator[Floats]:
             for done in range(resamples):
                 report(done / resamples)
-                yield judged.observed.resample(rng)
+                yield judged.in_memory.resample(rng)
 
         table = optimism(sample, judged, refit, draws())
     fitted = table.row(by_predicate=pl.col("metric") == "log_loss", named=True)["resamples"]
@@ -87,11 +91,11 @@ def validate(sample: Sample, refit: Refit, resamples: int, seed: int, native: Na
 
 def optimism(sample: Sample, judged: Judged, refit: Refit, draws: Iterable[Floats]) -> pl.DataFrame:
     """Refit under each draw of weights, and compare its figures there and on the original rows."""
-    observed = judged.observed
+    observed = judged.in_memory
     # A refit that never saw a class gives it no chance, and so an infinite loss.
     whole = (draw for draw in draws if np.bincount(observed.classes, draw).all())
     with np.errstate(all="ignore"), single_threaded_blas():
-        apparent = judged.forecasts.figures(observed.classes, observed.weight)
+        apparent = judge(judged).overall
         pairs = [
             _figures(sample, judged, draw, fit) for draw in whole if (fit := refit(sample, draw))
         ]
@@ -117,9 +121,12 @@ def _figures(
     sample: Sample, judged: Judged, draw: Floats, refitted: Refitted
 ) -> tuple[Figures, Figures]:
     """A refit's figures on its resample, and on the original rows."""
-    (solution, is_maximum), observed, setup = refitted, judged.observed, sample.setup
-    forecasts = Forecasts(setup.problem.family, sample.products(solution), solution.intercepts)
+    (solution, is_maximum), setup = refitted, sample.setup
+    questions = Questions(setup.problem.family, solution.intercepts)
+    forecasts = Forecasts(questions, sample.products(solution))
+    observed = judged.in_memory
     # A new slope and intercept cannot improve on a maximum, if the model could have had them.
     spans_line = setup.problem.lead and not setup.block.offset.size and solution.coefficients.any()
-    own = forecasts.figures(observed.classes, draw, is_calibrated=bool(is_maximum and spans_line))
-    return own, forecasts.figures(observed.classes, observed.weight)
+    resample = judged.under(forecasts, replace(observed, weight=draw))
+    own = judge(resample, is_calibrated=bool(is_maximum and spans_line))
+    return own.overall, judge(judged.under(forecasts, observed)).overall

@@ -7,14 +7,15 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.assessment.judged import Judged
-from oddsmith.assessment.observed import Observed
 from oddsmith.inference.layouts import Row, Section, Summary
 from oddsmith.inference.summary import amount
+from oddsmith.model.drift import LARGE, MODERATE
 from oddsmith.model.state import ModelState
 from oddsmith.tables.outcomes import Outcome
 from oddsmith.tables.wording import count, quoted
 
 _MOST_CONFUSED = 12  # classes in a printed confusion matrix
+_MOST_DRIFTING = 20  # printed columns
 _NAMES = {"auc": "AUC", "brier": "Brier score", "ppv": "PPV (precision)", "npv": "NPV"}
 _BASELINE = "'No model' gives every row the observed rates."
 _HOW_TO_READ = {
@@ -87,30 +88,28 @@ def split_names(outcome: Outcome) -> list[str]:
     return outcome.names[1:] if outcome.family == "binary" else outcome.names
 
 
-def facts(state: ModelState, judged: Judged) -> list[tuple[str, str]]:
-    outcome, observed, sampling = state.outcome, judged.observed, judged.sampling
-    size, total = count(judged.n_rows, "row"), observed.totals.sum()
+def facts(state: ModelState, judged: Judged, n_clusters: int) -> list[tuple[str, str]]:
+    outcome, totals, sampling = state.outcome, judged.totals, judged.sampling
+    size, total = count(judged.n_rows, "row"), totals.sum()
     if outcome.trials or sampling.weights:
         size = f"{amount(total)} {'trials' if outcome.trials else 'observations'} in {size}"
     if weights := sampling.weights or sampling.sampling_weights:
         size += f", weighted by {weights}"
-    if sampling.cluster and observed.clusters is not None:
-        size += f", in {count(observed.clusters.max() + 1, 'cluster')} of {sampling.cluster}"
+    if sampling.cluster:
+        size += f", in {count(n_clusters, 'cluster')} of {sampling.cluster}"
     if outcome.family == "binary":
         event = "success" if outcome.trials else f"{outcome.label} = {outcome.names[1]}"
-        share = f"{100 * observed.totals[1] / total:.3g}%"
-        size += f"; {event} in " + (
-            share if observed.is_survey else f"{amount(observed.totals[1])} ({share})"
-        )
+        share = f"{100 * totals[1] / total:.3g}%"
+        size += f"; {event} in " + (share if judged.is_survey else f"{amount(totals[1])} ({share})")
     return [("Formula", " ".join(state.formula.split())), ("Data", size)]
 
 
-def undefined(outcome: Outcome, observed: Observed, metrics: pl.DataFrame) -> list[str]:
+def undefined(outcome: Outcome, totals: Floats, metrics: pl.DataFrame) -> list[str]:
     """Why a figure that the family has is absent."""
     figures = {row["metric"]: row for row in metrics.iter_rows(named=True)}
-    absent = [name for name, n in zip(outcome.names, observed.totals, strict=True) if not n]
+    absent = [name for name, n in zip(outcome.names, totals, strict=True) if not n]
     if len(absent) == len(outcome.names) - 1:
-        only = outcome.names[observed.totals.argmax()]
+        only = outcome.names[totals.argmax()]
         return [f"Every row has {outcome.label} = {only}. AUC and calibration need two classes."]
     said = [f"No row has {quoted(absent)}, so the AUC is of the other classes."] * bool(absent)
     if figures["auc"]["conf_low"] is None:
@@ -186,11 +185,62 @@ def classes_summary(outcome: Outcome, by_class: pl.DataFrame, level: float) -> S
     return table(title, header, rows, [key])
 
 
+def gains_summary(gains: pl.DataFrame) -> Summary:
+    def percent(share: float | None) -> str:
+        return "" if share is None else f"{share:.1%}"
+
+    rows = (
+        [
+            str(row["decile"]),
+            f"{rounded(row['probability_low'])} to {rounded(row['probability_high'])}",
+            amount(row["rows"]),
+            amount(row["events"]),
+            rounded(row["rate"]),
+            "" if row["lift"] is None else f"{row['lift']:.2f}",
+            percent(row["cumulative_rows"]),
+            percent(row["cumulative_events"]),
+        ]
+        for row in gains.iter_rows(named=True)
+    )
+    header = ["Decile", "Probability", "Rows", "Events", "Rate", "Lift", "Reached", "Found"]
+    key = (
+        "Lift is the rate over that of all rows. Down to each decile, 'Reached' is the share of "
+        "the rows, and 'Found' that of the events. Tied rows share a decile."
+    )
+    return table("Gains, from the highest risks to the lowest", header, rows, [key])
+
+
+def costs_summary(state: ModelState, costs: pl.DataFrame) -> Summary:
+    assert state.costs is not None
+    rows = (
+        [rule.capitalize(), *map(amount, amounts), rounded(each)]
+        for rule, *amounts, each in costs.rows()
+    )
+    header = ["Rule", "False positives", "False negatives", "Cost", "Per row"]
+    key = "A false positive costs {:,.12g}, and a false negative {:,.12g}.".format(*state.costs)
+    return table(f"Cost at the threshold of {state.threshold:.3g}", header, rows, [key])
+
+
+def drift_summary(drift: pl.DataFrame) -> Summary:
+    rows = (
+        [column, f"{psi:.3f}", shift, part, f"{before:.1%}", f"{now:.1%}"]
+        for column, psi, shift, part, before, now in drift.head(_MOST_DRIFTING).rows()
+    )
+    header = ["Column", "PSI", "Shift", "Most changed", "Training", "Now"]
+    key = (
+        f"The population stability index (PSI) is moderate from {MODERATE:g}, and large from "
+        f"{LARGE:g}. The shares are those of the values that changed most."
+    )
+    some = f" These are the {_MOST_DRIFTING} most shifted of {drift.height:,} columns."
+    key += some * (drift.height > _MOST_DRIFTING)
+    return table("Drift from the training data", header, rows, [key])
+
+
 def resampling(state: ModelState, judged: Judged, drawn: int, fitted: int, seed: int) -> list[str]:
     cluster, unit = judged.sampling.cluster, "rows"
     if cluster is not None:
         unit = f"whole clusters of {cluster}"
-    elif judged.observed.repeats:
+    elif judged.in_memory.repeats:
         unit = "the observations that the rows count"
     said = [f"The model was fitted again to {count(drawn, 'resample')} of {unit} (seed {seed})."]
     if state.penalty is not None and state.penalty.folds is not None:

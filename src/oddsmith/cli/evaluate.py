@@ -3,12 +3,17 @@
 import io
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from oddsmith.cli.fit import Format
-from oddsmith.cli.reading import Data, reads_files
+from oddsmith.cli.reading import Data, MemoryLimit, Scheduler, reads_files
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from oddsmith.assessment.evaluation import Evaluation
 
 
 def _column(help: str) -> Any:
@@ -26,9 +31,14 @@ def evaluate(
     weights: Annotated[str | None, _column("Each row counts this many times.")] = None,
     sampling_weights: Annotated[str | None, _column("Survey weights.")] = None,
     cluster: Annotated[str | None, _column("Rows that share it are not independent.")] = None,
+    drift: Annotated[
+        bool, typer.Option("--drift", help="Show how far each column has moved since training.")
+    ] = False,
+    memory_limit: MemoryLimit = None,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
-    """Measure a saved model's AUC, log loss and calibration on a file."""
+    """Measure a saved model's AUC, log loss, calibration, gains and cost on a file."""
     import msgspec
     import polars as pl
 
@@ -42,6 +52,9 @@ def evaluate(
         sampling_weights=sampling_weights,
         cluster=cluster,
         level=level,
+        drift=drift,
+        memory_limit=memory_limit,
+        scheduler=scheduler,
         **reading,
     )
     if format == "json":
@@ -51,8 +64,21 @@ def evaluate(
         for name, text in result.summaries()[0].preamble(repeat=True):
             print(f"{name}: {printable(text)}", file=sys.stderr)
         label = pl.lit(result.on_training_rows)
-        write_batches([result.metrics.with_columns(on_training_rows=label)], None)
+        write_batches([_every_figure(result).with_columns(on_training_rows=label)], None)
     else:
         if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page may lack a name's letters
             sys.stdout.reconfigure(errors="backslashreplace")
         print(result if format == "text" else getattr(result, f"to_{format}")())
+
+
+def _every_figure(result: "Evaluation") -> "pl.DataFrame":
+    """One table has the metrics, any cost, and any drift."""
+    import polars as pl
+
+    more = [("cost", result.cost), ("cost_per_row", result.cost_per_row)] * (
+        result.cost is not None
+    )
+    if result.drift is not None:
+        more += [(f"psi[{name}]", psi) for name, psi in result.drift["column", "psi"].rows()]
+    rows = pl.DataFrame(more, {"metric": pl.String, "estimate": pl.Float64}, orient="row")
+    return pl.concat([result.metrics, rows], how="diagonal")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.inferring import InferringFit, InferringModel
 from oddsmith.model.intervals import critical_value
+from oddsmith.shards import Budget
 from oddsmith.tables.files import ReadOptions, SparseReader, atomic_write, open_table
 
 if TYPE_CHECKING:
@@ -31,41 +32,54 @@ class AssessedModel(InferringModel):
         sampling_weights: str | None = None,
         cluster: str | None = None,
         level: float = 0.95,
+        drift: bool = False,
+        memory_limit: str | int | None = None,
+        scheduler: Any = None,
         **reading: Any,
     ) -> "Evaluation":
         """Measure how well the model predicts rows whose outcome is known.
 
         Parameters
         ----------
-        data : table, path, glob or list of paths, optional
+        data : table, Dask frame, path, glob or list of paths, optional
             Rows with the outcome. A `Fit` defaults to its training rows, and says so.
         weights, sampling_weights, cluster : str, optional
             Columns of `data`, as in `fit`. Default: those that the fit had, if `data` has them.
         level : float
             The intervals' confidence.
+        drift : bool
+            Also measure how far each column of `data` has moved from the training data.
+        memory_limit, scheduler : optional
+            As in `fit`. The figures are the same however the rows are held.
         **reading
             How to read a file, as in `fit`.
 
         Returns
         -------
         Evaluation
-            AUC with DeLong's interval, average precision, log loss, Brier score, calibration and
-            the confusion matrix. Rows that cannot be scored are left out, and counted in `notes`.
+            AUC with DeLong's interval, average precision, log loss, Brier score, calibration,
+            gains, and the confusion matrix and cost at the model's threshold. Rows that cannot be
+            scored are left out, and counted in `notes`.
         """
         from oddsmith.assessment.evaluation import Evaluation
-        from oddsmith.assessment.judged import Sampling, new_rows, training_rows
+        from oddsmith.assessment.gathering import new_rows
+        from oddsmith.assessment.judged import Sampling
+        from oddsmith.assessment.training import training_rows
 
         critical_value(level)  # a slip should not wait for a large file
-        sampling = Sampling(weights, sampling_weights, cluster)
+        sampling, budget = Sampling(weights, sampling_weights, cluster), Budget.of(memory_limit)
         if data is not None:
-            reader = open_table(data, ReadOptions.of(reading))
+            reader = open_table(data, ReadOptions.of(reading), scheduler)
             native = self._native if isinstance(reader, SparseReader) else reader.to_native
-            return Evaluation(self.state, new_rows(self.state, reader, sampling), level, native)
+            judged = new_rows(self.state, reader, sampling, budget, drift)
+            return Evaluation(self.state, judged, level, native)
         if (sample := self._rows_at_hand()) is None:
             raise OddsmithError("A saved model keeps no rows. Pass `data` that has the outcome.")
-        if any(name is not None for name in sampling) or reading:
-            raise OddsmithError("Weights, clusters and ways of reading describe `data`: pass it.")
-        return Evaluation(self.state, training_rows(sample), level, self._native)
+        if any(name is not None for name in (*sampling, scheduler)) or drift or reading:
+            raise OddsmithError(
+                "Weights, clusters, drift and ways of reading describe `data`: pass it."
+            )
+        return Evaluation(self.state, training_rows(sample, budget), level, self._native)
 
     @property
     def plot(self) -> "Plots":
@@ -122,7 +136,7 @@ class AssessedFit(InferringFit, AssessedModel):
         path : path
             The file to write, whole or not at all.
         data : table, path, glob or list of paths, optional
-            Held-out rows to measure performance on, instead of the training rows.
+            Held-out rows to measure performance and drift on, instead of the training rows.
         title : str, optional
         per : dict, optional
             ``{column: step}`` for the odds ratios, as in `odds_ratios`.
@@ -141,7 +155,8 @@ class AssessedFit(InferringFit, AssessedModel):
         check_name(path)
         with atomic_write(path, self._reader.paths) as draft:
             request = Request(self._with_intervals(interval, level), title, per, resamples, level)
-            evaluation = self.evaluate(data, level=level)
+            drift = data is not None and bool(self.state.encoding.inputs)
+            evaluation = self.evaluate(data, level=level, drift=drift)
             page = render(self._sample, evaluation, self.validate, request)
             draft.write_text(page, encoding="utf-8")
         return Path(path)

@@ -124,6 +124,7 @@ def _performance(
         "is_binary": is_binary,
         # The plot shows a binary model's groups of risk.
         "performance_tables": [details[0], decisions] if is_binary else details,
+        "use_tables": evaluation.summaries_of_use() if is_binary else [],
     }
 
 
