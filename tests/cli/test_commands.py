@@ -153,3 +153,17 @@ def test_intervals_on_predictions(run, model):
     )
     expected = oddsmith.load(model).predict(BIRTHS, interval=True, level=0.8)
     assert scores.drop("problem").equals(expected.drop("problem"))
+
+
+def test_costs_pooling_reasons_and_drift(run, tmp_path):
+    flags = ["--costs", "1,3", "--min-level-count", "30", "-o", model := tmp_path / "m.json"]
+    code, out, _ = run("fit", BIRTHS, FORMULA, *flags)
+    assert (code, "race[(other)]" in out, "probability of 0.25 or more" in out) == (0, True, True)
+    new = pl.read_csv(BIRTHS).with_columns(pl.col("lwt") * 0.4536)
+    new.write_csv(tmp_path / "kg.csv")
+    code, out, err = run("predict", model, tmp_path / "kg.csv", "--reasons", "1", "--drift")
+    expected = oddsmith.load(model).predict(new, reasons=1)
+    assert pl.read_csv(io.StringIO(out), schema=expected.schema).equals(expected)
+    lines = [line.split() for line in err.splitlines()]
+    assert [cells[2] for cells in lines if cells[:1] in (["lwt"], ["race"])] == ["large", "small"]
+    assert "such as 1,5, not '3'" in run("fit", BIRTHS, FORMULA, "--costs", "3")[2]

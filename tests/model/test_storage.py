@@ -102,9 +102,8 @@ def places(node):
 def test_a_changed_file_works_or_is_refused(tmp_path):
     rng, path = np.random.default_rng(0), tmp_path / "m.json"
     data = table(rng)
-    oddsmith.fit("c ~ g * flag + spline(x, 2) + I(g == 'a'):log(z)", data, missing="impute").save(
-        path
-    )
+    options = {"missing": "impute", "min_level_count": data["g"].value_counts()["count"].max()}
+    oddsmith.fit("c ~ g * flag + spline(x, 2) + I(g == 'a'):log(z)", data, **options).save(path)
     text, refused = path.read_text(), 0
     for _ in range(300):
         document = json.loads(text)
@@ -117,7 +116,7 @@ def test_a_changed_file_works_or_is_refused(tmp_path):
         path.write_text(json.dumps(document))
         try:
             model = oddsmith.load(path)
-            assert len(model.predict(data[:20])) == 20
+            assert len(model.predict(data[:20], reasons=2, drift=True)[0]) == 20
             assert "Term" in model.summary()
             assert "Variable" in model.odds_ratios(format="text")
         except OddsmithError:

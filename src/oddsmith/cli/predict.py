@@ -30,6 +30,14 @@ def predict(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Copy a column, such as an id. Repeatable."),
     ] = None,
+    reasons: Annotated[
+        int,
+        typer.Option(metavar="N", help="Add the N columns that moved each row's log-odds most."),
+    ] = 0,
+    drift: Annotated[
+        bool,
+        typer.Option("--drift", help="Also report how far each column has moved since training."),
+    ] = False,
     interval: Annotated[
         bool, typer.Option("--interval", help="Add each probability's confidence interval.")
     ] = False,
@@ -40,20 +48,26 @@ def predict(
     import polars as pl
 
     from oddsmith.inference.layouts import printable
-    from oddsmith.model.feeding import score_batches
+    from oddsmith.inference.shifts import drift_summary
+    from oddsmith.model.feeding import one_ahead, read_rows, score_rows
+    from oddsmith.model.predictor import DriftTally
     from oddsmith.model.scoring import Scorer
     from oddsmith.model.storage import read_model
     from oddsmith.tables.files import ReadOptions, open_table, write_batches
     from oddsmith.tables.wording import count
 
-    scorer = Scorer(read_model(model), level if interval else None)
+    state = read_model(model)
+    scorer = Scorer(state, level if interval else None, reasons)
+    tally = DriftTally(state) if drift else None
     reader = open_table(data, ReadOptions(**reading))
     found: Counter[str] = Counter()
     unscored = 0
 
     def tables() -> Iterator[pl.DataFrame]:
         nonlocal unscored
-        for table, findings in score_batches(scorer, reader, keep or ()):
+        batches = read_rows(state.encoding, reader, keep or (), tally.amounts if tally else ())
+        scored = (score_rows(scorer, tally.add(x) if tally else x) for x in one_ahead(batches))
+        for table, findings in scored:
             found.update({finding.message: len(finding.rows) for finding in findings})
             unscored += table["prediction"].null_count()
             yield table
@@ -67,3 +81,5 @@ def predict(
         lines.append("The column 'problem' has the details.")
     for line in lines:
         print(f"oddsmith: {printable(line)}", file=sys.stderr)
+    if tally is not None and n:
+        print(drift_summary(tally.table()), file=sys.stderr)

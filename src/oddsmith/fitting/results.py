@@ -1,7 +1,7 @@
 """`Model`, which predicts, and `Fit`, which also has its training rows."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,15 +10,16 @@ import polars as pl
 
 from oddsmith.fitting.assessing import AssessedFit, AssessedModel
 from oddsmith.fitting.exporting import ExportedModel
-from oddsmith.model.feeding import plain_row, score_batches
-from oddsmith.model.scoring import Scorer
+from oddsmith.model.predictor import Predictor, measure_drift
 from oddsmith.model.state import ModelState
 from oddsmith.model.storage import read_model, write_model
 from oddsmith.tables.expressions import Level
-from oddsmith.tables.files import ReadOptions, SparseReader, TableReader, open_table
+from oddsmith.tables.files import ReadOptions, SparseReader, TableReader
 
 if TYPE_CHECKING:
     from oddsmith.inference.sample import Sample
+
+_PREDICT_ARGUMENTS = ["reasons", "interval", "level", "keep", "drift"]
 
 
 class Model(AssessedModel, ExportedModel):
@@ -90,10 +91,12 @@ class Model(AssessedModel, ExportedModel):
     def predict(
         self,
         data: Any,
+        reasons: int = 0,
         *,
         interval: bool = False,
         level: float = 0.95,
         keep: str | Sequence[str] = (),
+        drift: bool = False,
         **reading: Any,
     ) -> Any:
         """Score new rows. Columns are matched by name, and read by the model's types.
@@ -101,11 +104,18 @@ class Model(AssessedModel, ExportedModel):
         Parameters
         ----------
         data : table, path, glob, list of paths, or dict
-            A dict of single values is one row; a list of such dicts is several.
+            A dict of single values is one row; a list of such dicts is several. A Dask frame
+            gives a lazy Dask frame.
+        reasons : int
+            Add the columns that moved each row's log-odds most from the training average:
+            `reason_1` and its signed `amount_1`, and so on. With `remainder` and `baseline`, the
+            amounts add up to `log_odds`.
         interval : bool
             Add `conf_low` and `conf_high` for each probability, at the confidence `level`.
         keep : str or list of str
             Columns to copy into the result.
+        drift : bool
+            Return a pair: the scores, and the table that `drift` gives, from one reading.
         **reading
             How to read a file, as in `fit`.
 
@@ -117,14 +127,22 @@ class Model(AssessedModel, ExportedModel):
             `problem`. A row that cannot be scored has nulls, and `problem` says why. It also
             reports rows that were scored in spite of an unseen level or a far-off value.
         """
-        scorer = Scorer(self.state, level) if interval else self._scorer
-        is_bare = isinstance(data, Mapping) and not (keep or reading)
-        if is_bare and (row := plain_row(self.state.encoding, data)):
-            return scorer.score(row, 1).table
-        reader = open_table(data, ReadOptions.of(reading, ["interval", "level", "keep"]))
-        batches = score_batches(scorer, reader, [keep] if isinstance(keep, str) else keep)
-        table = pl.concat(scores.table for scores in batches)
-        return table if isinstance(reader, SparseReader) else reader.to_native(table, by_row=True)
+        predictor = self._predictor(level if interval else None, reasons)
+        options = ReadOptions.of(reading, _PREDICT_ARGUMENTS) if reading else None
+        predict = predictor.predict_with_drift if drift else predictor.predict
+        return predict(data, [keep] if isinstance(keep, str) else keep, options)
+
+    def drift(self, data: Any, **reading: Any) -> Any:
+        """How far each column of `data` has moved from the training data.
+
+        Returns
+        -------
+        table
+            A row for each `column`, the most shifted first: its population stability index `psi`;
+            the `shift` in a word (small, moderate from 0.1, large from 0.25); and the `bin` that
+            adds most, with its `training_share` and its `share` now.
+        """
+        return measure_drift(self.state, data, ReadOptions.of(reading, []))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, whole or not at all. `oddsmith.load` reads it."""
@@ -138,8 +156,16 @@ class Model(AssessedModel, ExportedModel):
         return self.summary().to_html()
 
     @cached_property
-    def _scorer(self) -> Scorer:
-        return Scorer(self.state)
+    def _predictors(self) -> dict[tuple[float | None, int], Predictor]:
+        return {}
+
+    def _predictor(self, level: float | None, reasons: int) -> Predictor:
+        """Each is prepared once, since that takes longer than scoring a row."""
+        if type(reasons) is not int:
+            return Predictor(self.state, level, reasons)
+        if (key := (level, reasons)) not in self._predictors:
+            self._predictors[key] = Predictor(self.state, level, reasons)
+        return self._predictors[key]
 
     def _sources(self) -> tuple[Path, ...]:
         return ()

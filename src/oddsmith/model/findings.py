@@ -13,6 +13,7 @@ from oddsmith.tables.expressions import (
     Columns,
     Expression,
     Integers,
+    Labels,
     Mask,
     Name,
     as_labels,
@@ -20,7 +21,7 @@ from oddsmith.tables.expressions import (
     is_missing,
 )
 from oddsmith.tables.rows import take
-from oddsmith.tables.terms import UNSEEN, Categorical, Encoding, Matrix, date_name
+from oddsmith.tables.terms import Categorical, Encoding, Matrix, date_name
 
 _NO_PROBLEM = pl.Series("problem", [None], dtype=pl.String)
 
@@ -34,22 +35,25 @@ class Finding(NamedTuple):
     message: str
     rows: Integers
     fatal: bool
-    details: pl.Series | None = None
+    details: Labels | None = None
 
 
 def describe(findings: Sequence[Finding], n: int) -> pl.Series:
     """The `problem` column."""
-    blank = _NO_PROBLEM.new_from_index(0, n)
     if not findings:
-        return blank
-    texts = [
-        pl.DataFrame({"row": found.rows}).with_columns(
-            text=pl.lit(found.message) if found.details is None else found.details
-        )
-        for found in findings
-    ]
-    joined = pl.concat(texts).group_by("row").agg(pl.col("text").str.join("; ")).sort("row")
-    return blank.scatter(joined["row"], joined["text"])
+        return _NO_PROBLEM if n == 1 else _NO_PROBLEM.new_from_index(0, n)
+    said = [found.details or Labels(np.zeros(1, np.int32), [found.message]) for found in findings]
+    if n == 1:
+        return pl.Series("problem", ["; ".join(x.levels[x.codes[0]] for x in said)], pl.String)
+    # Each different sentence is put together once, however many rows have it.
+    texts: list[str | None] = [None]
+    codes = np.zeros(n, np.int64)
+    for found, (details, words) in zip(findings, said, strict=True):
+        pairs, places = np.unique(codes[found.rows] * len(words) + details, return_inverse=True)
+        codes[found.rows] = len(texts) + places
+        for before, detail in (divmod(pair, len(words)) for pair in pairs.tolist()):
+            texts.append(f"{texts[before]}; {words[detail]}" if before else words[detail])
+    return pl.Series("problem", texts, pl.String).gather(pl.Series(codes.astype(np.uint32)))
 
 
 def _is_far(x: Floats, low: float, high: float) -> Mask:
@@ -83,56 +87,63 @@ class Inspector:
             if isinstance(factor, Categorical)
         ]
         self.with_empty_cells = [term for term in encoding.terms if term.empty]
+        self._fallible = [
+            factor
+            for factor in (*encoding.factors, *encoding.offsets)
+            if not isinstance(factor, Matrix) and not getattr(factor, "imputed", False)
+        ]
+        self._needed = dict.fromkeys(n for f in self._fallible for n in _unfilled(f.expression))
 
     def inspect(
-        self, columns: Columns, values: list[Any], predictors: Floats, unreadable: pl.Series | None
+        self, columns: Columns, values: Any, predictors: Floats, unreadable: pl.Series | None
     ) -> list[Finding]:
         """`values` are the factors', and `predictors` the rows' linear predictors."""
         findings = []
         undefined = ~np.asarray(np.isfinite(predictors).all(axis=0))
         for f, factor in self.categoricals:
-            if _least(values[f]) < 0:
+            if has_gaps := _least(values[f]) < 0:
                 undefined |= values[f] == MISSING
-                findings.append(self._unseen(factor, values[f] == UNSEEN, columns))
+            if (has_gaps or factor.pooled) and (new := values[f] == factor.unseen_code).any():
+                findings.append(self._unseen(factor, new, columns))
         for term in self.with_empty_cells:
             rows = np.flatnonzero(np.isin(self.encoding.cells(term, values), term.empty))
             label = self.encoding.label(term)
             findings.append(Finding(f"no training row had these levels of {label}", rows, True))
         if unreadable is not None and unreadable.null_count() < len(unreadable):
             rows = unreadable.is_not_null().arg_true().to_numpy().astype(np.int64)
-            findings.insert(0, Finding("a cell is unreadable", rows, True, unreadable.drop_nulls()))
+            details = Labels(np.arange(len(rows)), unreadable.drop_nulls().to_list())
+            findings.insert(0, Finding("a cell is unreadable", rows, True, details))
             undefined[rows] = False
         if undefined.any():
             findings[:0] = self._causes(undefined, columns)
         findings.extend(self._far_values(columns))
         return [finding for finding in findings if len(finding.rows)]
 
-    def _unseen(self, factor: Categorical, unseen: Mask, columns: Columns) -> Finding:
-        rows = np.flatnonzero(unseen)
-        labels = as_labels(take(evaluate(factor.expression, columns), rows))
+    def _unseen(self, factor: Categorical, suspects: Mask, columns: Columns) -> Finding:
+        """A pooled level's rows are suspects too, since it takes the unseen values."""
+        rows = suspects.nonzero()[0]
+        codes, levels = as_labels(take(evaluate(factor.expression, columns), rows))
         effect = ", and adds nothing" if self.unseen_adds_nothing else ""
+        if factor.pooled:
+            effect = f", and counts as {factor.level_name(factor.pooled[0])}"
+            is_new = np.array([level not in factor.codes for level in (*levels, None)])[codes]
+            rows, codes = rows[is_new], codes[is_new]
         texts = [
             f"{factor.label} is {name}, which training never saw{effect}"
-            for name in [*(repr(factor.level_name(level)) for level in labels.levels), "missing"]
+            for name in [*(repr(factor.spelling(level)) for level in levels), "missing"]
         ]
         message = f"{factor.label} has a level that training never saw{effect}"
-        details = pl.Series(texts).gather(labels.codes)
-        return Finding(message, rows, not self.unseen_adds_nothing, details)
+        is_fatal = not (self.unseen_adds_nothing or factor.pooled)
+        return Finding(message, rows, is_fatal, Labels(codes % len(texts), texts))
 
     def _causes(self, undefined: Mask, columns: Columns) -> Iterator[Finding]:
         """Blame a missing column where there is one, else the factor that has no value."""
-        encoding = self.encoding
-        factors = [
-            factor
-            for factor in (*encoding.factors, *encoding.offsets)
-            if not isinstance(factor, Matrix) and not getattr(factor, "imputed", False)
-        ]
         unexplained = undefined.copy()
-        for name in dict.fromkeys(name for f in factors for name in _unfilled(f.expression)):
-            rows = np.flatnonzero(undefined & is_missing(columns[name]))
-            unexplained[rows] = False
-            yield Finding(f"{name} is missing", rows, True)
-        for factor in factors:
+        for name in self._needed:
+            if len(rows := is_missing(columns[name]).nonzero()[0]):
+                unexplained[rows := rows[undefined[rows]]] = False
+                yield Finding(f"{name} is missing", rows, True)
+        for factor in self._fallible:
             if not unexplained.any():
                 return
             if isinstance(value := evaluate(factor.expression, columns), np.ndarray):
@@ -144,19 +155,21 @@ class Inspector:
     def _far_values(self, columns: Columns) -> Iterator[Finding]:
         for column, low, high in self.ranges:
             x = columns[column.name]
-            if low <= _least(x) and _greatest(x) <= high:
+            if not (_least(x) < low or _greatest(x) > high):
+                continue
+            if not len(rows := _is_far(x, low, high).nonzero()[0]):
                 continue
             show = date_name if column.type.kind == "time" else "{:.6g}".format
             message = (
                 f"{column.name} is far outside its training range, {show(low)} to {show(high)}"
             )
-            yield Finding(message, np.flatnonzero(_is_far(x, low, high)), False)
+            yield Finding(message, rows, False)
 
 
 # A reduction's fixed cost would be most of the time that one row takes.
 def _least(x: Array) -> float:
-    return float(x.min() if len(x) > 1 else x[0] if len(x) else 0)
+    return float(np.fmin.reduce(x) if len(x) > 1 else x[0] if len(x) else 0)
 
 
 def _greatest(x: Array) -> float:
-    return float(x.max() if len(x) > 1 else x[0] if len(x) else 0)
+    return float(np.fmax.reduce(x) if len(x) > 1 else x[0] if len(x) else 0)

@@ -1,4 +1,4 @@
-"""Probabilities for a block of rows, and the reasons where there are none.
+"""Probabilities for a block of rows, and what is wrong where there are none.
 
 This is NumPy alone, so that scoring starts without loading the compiled kernels.
 """
@@ -13,7 +13,10 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.model.findings import Finding, Inspector, describe
 from oddsmith.model.intervals import critical_value, probability_bounds
+from oddsmith.model.products import Products
+from oddsmith.model.reasons import Explainer
 from oddsmith.model.state import ModelState
+from oddsmith.probabilities import between_cuts, sigmoid, softmax
 from oddsmith.tables.expressions import Columns
 from oddsmith.tables.terms import Part
 
@@ -25,19 +28,17 @@ class Scores(NamedTuple):
     findings: list[Finding]
 
 
-def _sigmoid(z: Floats) -> Floats:
-    return np.asarray(1 / (1 + np.exp(-z)))
-
-
 class Scorer:
     """A model, prepared for scoring. All that does not depend on the rows is done here, once."""
 
-    def __init__(self, state: ModelState, level: float | None = None) -> None:
+    def __init__(self, state: ModelState, level: float | None = None, reasons: int = 0) -> None:
         """With a `level`, each probability gets a confidence interval."""
         self.state = state
         if level is not None:
             state.need_errors("intervals")
         self._z = None if level is None else critical_value(level)
+        self._explainer = Explainer(state, reasons) if reasons else None
+        self.products = Products(state.encoding, state.estimates.coefficients)
         self.inspector = Inspector(state.encoding, unseen_adds_nothing=state.penalty is not None)
         self._predictions = pl.Series(
             "prediction", state.outcome.names if state.outcome.pooled else state.outcome.levels
@@ -53,48 +54,63 @@ class Scorer:
                 predictors += offset
             findings = self.inspector.inspect(columns, values, predictors, unreadable)
             probabilities = self.probabilities(predictors)
-            bounds = []
+            table = [*map(pl.Series, self._probability_names, probabilities)]
             if self._z is not None:
                 ends = probability_bounds(self.state, values, predictors, self._z)
-                bounds = list(
-                    map(
-                        pl.Series,
-                        self._bound_names,
-                        ends.swapaxes(0, 1).reshape(2 * ends.shape[1], n),
-                    )
-                )
-        return Scores(self._table(probabilities, bounds, findings), findings)
+                by_name = ends.swapaxes(0, 1).reshape(2 * ends.shape[1], n)
+                table += map(pl.Series, self._bound_names, by_name)
+            table.append(self._predictions.gather(pl.Series(self._chosen(probabilities))))
+            place = len(table)
+            if self._explainer is not None:
+                table += self._explainer.explain(columns, values, predictors, probabilities)
+        if fatal := [finding.rows for finding in findings if finding.fatal]:
+            is_scored = np.ones(n, dtype=bool)
+            is_scored[np.concatenate(fatal)] = False
+            scored = pl.when(pl.lit(pl.Series(is_scored))).then(pl.all()).name.keep()
+            table = pl.DataFrame(table).select(scored).get_columns()
+        table.insert(place, describe(findings, n))
+        return Scores(pl.DataFrame(table), findings)
+
+    def one_row(self, predictors: Floats, findings: Sequence[Finding]) -> pl.DataFrame:
+        """What `score` gives without intervals or reasons, from columns that are made once."""
+        if any(finding.fatal for finding in findings):
+            return pl.DataFrame([*self._unscored, describe(findings, 1)])
+        probabilities = self.probabilities(predictors)
+        table = map(pl.Series, self._probability_names, probabilities)
+        prediction = self._each_prediction[self._chosen(probabilities)[0]]
+        return pl.DataFrame([*table, prediction, describe(findings, 1)])
 
     def linear_predictors(self, parts: Iterator[Part], n: int) -> Floats:
         """The terms' sum, without intercept or offset: a row a predictor, a column a data row."""
-        total = np.zeros((len(self.state.estimates.coefficients), n))
-        for part, coefficients in zip(parts, self._coefficients_by_part, strict=True):
-            total += _effect(part, coefficients)
-        return total
+        return self.products.of(parts, n)
 
     def probabilities(self, predictors: Floats) -> Floats:
         """A row for each level of the outcome; for a binary one, the event's row alone."""
         intercepts, outcome = self.state.estimates.intercepts, self.state.outcome
         if outcome.family == "ordinal":
-            cuts = np.concatenate([[-np.inf], intercepts[0], [np.inf]])[:, None]
-            # A product, because the difference of two cumulative probabilities loses the tails.
-            between = -np.expm1(cuts[:-1] - cuts[1:])
-            below, above = _sigmoid(cuts[1:] - predictors), _sigmoid(predictors - cuts[:-1])
-            return np.asarray(below * above * between)
+            return between_cuts(predictors[0], intercepts[0])
         if intercepts.size:
             predictors = predictors + intercepts
         if outcome.family == "binary":
-            return _sigmoid(predictors)
+            return sigmoid(predictors)
         if len(predictors) < len(outcome.levels):
-            predictors = np.insert(predictors, outcome.reference, 0.0, axis=0)
-        odds = np.exp(predictors - predictors.max(axis=0))
-        return np.asarray(odds / odds.sum(axis=0))
+            before, after = predictors[: outcome.reference], predictors[outcome.reference :]
+            predictors = np.concatenate([before, np.zeros((1, predictors.shape[1])), after])
+        return softmax(predictors)
+
+    def _chosen(self, probabilities: Floats) -> Any:
+        if self.state.outcome.family == "binary":
+            return (probabilities[0] >= self.state.threshold).astype(np.uint32)
+        return probabilities.argmax(axis=0).astype(np.uint32)
 
     @cached_property
-    def _coefficients_by_part(self) -> list[Floats]:
-        """Each part's coefficients, then a zero for the code -1 to pick."""
-        padded = np.pad(self.state.estimates.coefficients, [(0, 0), (0, 1)])
-        return [padded[:, np.append(each, -1)] for each in self.state.encoding.part_positions]
+    def _each_prediction(self) -> list[pl.Series]:
+        return [self._predictions.slice(k, 1) for k in range(len(self._predictions))]
+
+    @cached_property
+    def _unscored(self) -> list[pl.Series]:
+        blanks = [pl.Series(name, [None], pl.Float64) for name in self._probability_names]
+        return [*blanks, self._predictions.clear(1)]
 
     @cached_property
     def _probability_names(self) -> list[str]:
@@ -106,26 +122,3 @@ class Scorer:
     def _bound_names(self) -> list[str]:
         suffixes = (name.removeprefix("probability") for name in self._probability_names)
         return [end + suffix for suffix in suffixes for end in ("conf_low", "conf_high")]
-
-    def _table(
-        self, probabilities: Floats, bounds: list[pl.Series], findings: Sequence[Finding]
-    ) -> pl.DataFrame:
-        if self.state.outcome.family == "binary":
-            chosen = (probabilities[0] >= self.state.threshold).astype(np.uint32)
-        else:
-            chosen = probabilities.argmax(axis=0).astype(np.uint32)
-        columns: list[Any] = list(map(pl.Series, self._probability_names, probabilities))
-        columns += [*bounds, self._predictions.gather(pl.Series(chosen))]
-        if fatal := [finding.rows for finding in findings if finding.fatal]:
-            unscored = np.unique(np.concatenate(fatal))
-            columns = [column.scatter(unscored, None) for column in columns]
-        return pl.DataFrame([*columns, describe(findings, len(chosen))])
-
-
-def _effect(part: Part, coefficients: Floats) -> Floats:
-    if part.codes is not None:
-        effect = coefficients.take(part.codes, axis=1)
-        return effect if part.values is None else effect * part.values
-    if part.values.ndim == 1:
-        return np.asarray(coefficients[:, :1] * part.values)
-    return np.asarray(part.values @ coefficients[:, :-1].T).T

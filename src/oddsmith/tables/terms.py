@@ -131,8 +131,12 @@ class Categorical(msgspec.Struct, frozen=True, dict=True, omit_defaults=True, ta
     def recode(self, labels: Labels) -> Integers:
         known, unseen = self.codes, self.unseen_code
         table = [known.get(level, unseen) for level in labels.levels]
-        table.append(known.get(None, unseen) if self.imputed else MISSING)
-        return np.array(table, dtype=np.int32).take(labels.codes)
+        return np.array([*table, self.code_of(None)], dtype=np.int32).take(labels.codes)
+
+    def code_of(self, value: Level | None) -> int:
+        if value is None and not self.imputed:
+            return MISSING
+        return self.codes.get(value, self.unseen_code)
 
 
 class Matrix(msgspec.Struct, frozen=True, dict=True, tag="matrix"):
@@ -259,16 +263,22 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         return _combine([(values[f], len(factor.levels)) for f, factor in factors])
 
     def parts(self, values: Sequence[Any]) -> Iterator[Part]:
-        """The design, given `factor_values`. Categories stay codes, never indicator columns."""
+        """The design, given `factor_values`. Categories stay codes, never indicator columns.
+
+        One row's values may be plain numbers in place of arrays.
+        """
         for layout in self._layouts:
             codes = None
             if layout.tables:
-                codes = _combine([(table.take(values[f]), n) for f, table, n in layout.tables])
+                codes = _combine([(_look_up(table, values[f]), n) for f, table, n in layout.tables])
             if layout.sparse:
                 yield Part(None, values[layout.numbers[0]])
-                continue
-            for numbers in itertools.product(*[values[f] for f in layout.numbers]):
-                yield Part(codes, reduce(_times, numbers) if numbers else None)
+            elif len(layout.numbers) == 1:
+                for number in values[layout.numbers[0]]:
+                    yield Part(codes, number)
+            else:
+                for numbers in itertools.product(*[values[f] for f in layout.numbers]):
+                    yield Part(codes, reduce(_times, numbers) if numbers else None)
 
     @cached_property
     def _layouts(self) -> list["_Layout"]:
@@ -318,6 +328,10 @@ def _width(factor: Factor) -> int:
     if isinstance(factor, Categorical):
         return len(factor.levels)
     return factor.n_columns if isinstance(factor, Matrix) else len(factor.names)
+
+
+def _look_up(table: Integers, codes: Any) -> Any:
+    return table.item(codes) if type(codes) is int else table.take(codes)
 
 
 def _times(a: Floats, b: Floats) -> Floats:
