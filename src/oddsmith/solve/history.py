@@ -30,7 +30,8 @@ class History:
         self._order: list[int] = []
         # One step across an extreme row must not shrink all later ones, and with them the gap.
         self.least_scale = 0.0
-        self._scale = 1.0
+        self._scale = self._share = 1.0
+        self._value = 0.0
 
     @property
     def is_empty(self) -> bool:
@@ -53,6 +54,20 @@ class History:
         if not self._crossed[place, place] > 0:
             self._order = []
 
+    def localise(self, value: float) -> None:
+        """Give the newest step the curvature at its end, by a cubic (Zhang, Deng and Chen 1999).
+
+        `value` is the objective there. The model is still scaled by the step's mean curvature.
+        """
+        before, self._value, self._share = self._value, value, 1.0
+        if not self._order or not before - value > 1e-6 * value or not self._previous:
+            return
+        place = self._order[-1]
+        bend, slope = self._crossed[place, place], self._steps[place] @ self._previous[1].ravel()
+        self._share = min(1.0, max(0.3, 6 * (before - value + slope) / bend - 2))
+        self._changes[place] *= self._share
+        self._crossed[: len(self._order), place] *= self._share
+
     def direction(self, gradient: Array, inverse: Inverse, moving: Array | None = None) -> Array:
         """The inverse Hessian times the gradient, in the compact form of Byrd et al. (1994)."""
         order, count, shape = self._order, len(self._order), gradient.shape
@@ -72,7 +87,7 @@ class History:
         if order[-1] == self._order[-1]:
             expected = np.vdot(newest, inverse(newest))
             if expected > 0:
-                self._scale = max(self.least_scale, float(crossed[-1, -1] / expected))
+                self._scale = max(self.least_scale, float(crossed[-1, -1] / expected) * self._share)
         rest, weights = gradient.astype(steps.dtype).ravel(), np.zeros(count, steps.dtype)
         first = weights[order] = dtrtrs(crossed, (steps @ rest[chosen])[order])[0]
         _add_rows(rest, chosen, 1.0, -weights, changes)

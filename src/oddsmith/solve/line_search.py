@@ -50,7 +50,11 @@ def first_step(problem: Problem, terms: Terms, line: Line) -> Line:
     curvature falls along it (Haggstrom 1983). With normal columns, this saves two steps.
     """
     point, totals = line.start.point, problem.totals
-    if len(totals) > 2 or point.parameters[1:].any() or not (problem.lead and problem.has_exact_hessian):
+    if (
+        len(totals) > 2
+        or point.parameters[1:].any()
+        or not (problem.lead and problem.has_exact_hessian)
+    ):
         return line
     total, whole = float(totals.sum()), -line.slope(line.start)
     of_loss = whole - float(np.vdot(terms.ridge * line.change, line.change))

@@ -73,6 +73,9 @@ class QuasiNewton(Scheduled):
         if model := self._new_model(point):
             self._inverse = model.inverse(self._terms)
         self._history.record(point.parameters, gradient)
+        if self.problem.independent:  # the curvature then changes along the coefficients alone
+            ridge = self._terms.add_to(np.zeros_like(gradient), point.parameters)
+            self._history.localise(point.loss + ridge)
         direction = self._history.direction(gradient, self._inverse)
         return Step(np.negative(direction, out=direction), self.schedule.reliable_steps(point))
 

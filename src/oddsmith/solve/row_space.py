@@ -14,7 +14,7 @@ from oddsmith.design import as_design
 from oddsmith.solve.penalty import Penalty
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.solution import Solution
-from oddsmith.sources import Block, MemorySource
+from oddsmith.sources import Block
 from oddsmith.threads import ordered_sum
 
 _MOST_ROWS, _COLUMNS_A_ROW = 800, 3
@@ -37,7 +37,7 @@ class RowSpace:
         if not (is_wide and design.is_dense and whole.source.is_held and design.n_rows > 1):
             return None
         terms = penalty.at(1.0).terms(0, design.n_columns)
-        if terms.kinks or penalty.C == np.inf or not terms.ridge.all():
+        if terms.kinks or np.inf == penalty.C or not terms.ridge.all():
             return None
         variances = 1 / terms.ridge[:, 0]
         products = _inner_products(whole, variances)
@@ -45,14 +45,18 @@ class RowSpace:
         if failed or not factor.diagonal().min() ** 2 > _LEAST_PIVOT * products.diagonal().max():
             return None
         narrow = as_design(np.ascontiguousarray(factor))
-        source = whole.source.map(lambda rows: Block(narrow, rows.outcome, rows.weight, rows.offset))
+        source = whole.source.map(
+            lambda rows: Block(narrow, rows.outcome, rows.weight, rows.offset)
+        )
         return cls(whole.on(source), whole, factor, variances)
 
     def restore(self, solution: Solution) -> Solution:
         """The solution in terms of the whole design."""
         whole = self._whole
         by_row = solve_triangular(self._factor, solution.coefficients, trans=1, lower=True)
-        sums = whole.design.transposed_product(by_row.T) - np.outer(whole.centre, by_row.sum(axis=0))
+        sums = whole.design.transposed_product(by_row.T) - np.outer(
+            whole.centre, by_row.sum(axis=0)
+        )
         coefficients = self._variances[:, None] * sums
         intercepts = solution.intercepts - whole.centre @ coefficients
         return replace(solution, intercepts=intercepts, coefficients=coefficients)

@@ -87,12 +87,17 @@ def _solutions(
         return
     # Within a run, the same coefficients are free and the same kind of step serves.
     for _, run in groupby(penalties, lambda penalty: (penalty.l1_ratio, np.inf == penalty.C)):
-        first = next(run)
-        if options.max_iter and (space := RowSpace.of(problem, first)):
-            plain = (Penalty(penalty.C) for penalty in chain([first], run))
-            yield from map(space.restore, _solve_run(space.problem, plain, options, None))
-        else:
-            yield from _solve_run(problem, chain([first], run), options, guess)
+        yield from _in_best_space(problem, run, options, guess)
+
+
+def _in_best_space(
+    problem: Problem, run: Iterator[Penalty], options: Options, guess: Floats | None
+) -> Iterator[Solution]:
+    run = chain([first := next(run)], run)
+    if not options.max_iter or (space := RowSpace.of(problem, first)) is None:
+        return _solve_run(problem, run, options, guess)
+    plain = (Penalty(penalty.C) for penalty in run)
+    return map(space.restore, _solve_run(space.problem, plain, options, None))
 
 
 def _solve_run(
