@@ -166,4 +166,4 @@ def test_costs_pooling_reasons_and_drift(run, tmp_path):
     assert pl.read_csv(io.StringIO(out), schema=expected.schema).equals(expected)
     lines = [line.split() for line in err.splitlines()]
     assert [cells[2] for cells in lines if cells[:1] in (["lwt"], ["race"])] == ["large", "small"]
-    assert "such as 1,5, not '3'" in run("fit", BIRTHS, FORMULA, "--costs", "3")[2]
+    assert "such as 1,5, not '3'" in run("fit", BIRTHS, FORMULA, "--costs", "3")[0]
