@@ -121,6 +121,6 @@ def test_the_command_and_the_report(tmp_path, monkeypatch, capfd):
     figures = dict(pl.read_csv(io.StringIO(run("csv")))["metric", "estimate"].rows())
     assert (figures["cost"], figures["psi[lwt]"]) == (result.cost, result.drift["psi"][0])
     page = fit.report(tmp_path / "report.html", data).read_text(encoding="utf-8")
-    for title in ("Gains, from", "Cost at the threshold", "Drift from the training data"):
+    for title in ("Gains, from", "Cost at the threshold", "Drift since training"):
         assert title in page
         assert title in run("html")

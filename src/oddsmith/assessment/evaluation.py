@@ -10,6 +10,7 @@ from oddsmith.assessment import measures, wording
 from oddsmith.assessment.judged import Judged
 from oddsmith.assessment.wording import Printable
 from oddsmith.inference.layouts import Summary
+from oddsmith.inference.shifts import drift_summary
 from oddsmith.model.state import ModelState
 from oddsmith.threads import single_threaded_blas
 
@@ -151,7 +152,7 @@ class Evaluation(Printable):
         if self._costs is not None:
             found.append(wording.costs_summary(self._state, self._costs))
         if self._drift is not None:
-            found.append(wording.drift_summary(self._drift))
+            found.append(drift_summary(self._drift))
         return found
 
     def _by_class(self) -> pl.DataFrame | None:

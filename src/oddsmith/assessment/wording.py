@@ -9,13 +9,11 @@ from oddsmith.arrays import Floats
 from oddsmith.assessment.judged import Judged
 from oddsmith.inference.layouts import Row, Section, Summary
 from oddsmith.inference.summary import amount
-from oddsmith.model.drift import LARGE, MODERATE
 from oddsmith.model.state import ModelState
 from oddsmith.tables.outcomes import Outcome
 from oddsmith.tables.wording import count, quoted
 
 _MOST_CONFUSED = 12  # classes in a printed confusion matrix
-_MOST_DRIFTING = 20  # printed columns
 _NAMES = {"auc": "AUC", "brier": "Brier score", "ppv": "PPV (precision)", "npv": "NPV"}
 _BASELINE = "'No model' gives every row the observed rates."
 _HOW_TO_READ = {
@@ -219,21 +217,6 @@ def costs_summary(state: ModelState, costs: pl.DataFrame) -> Summary:
     header = ["Rule", "False positives", "False negatives", "Cost", "Per row"]
     key = "A false positive costs {:,.12g}, and a false negative {:,.12g}.".format(*state.costs)
     return table(f"Cost at the threshold of {state.threshold:.3g}", header, rows, [key])
-
-
-def drift_summary(drift: pl.DataFrame) -> Summary:
-    rows = (
-        [column, f"{psi:.3f}", shift, part, f"{before:.1%}", f"{now:.1%}"]
-        for column, psi, shift, part, before, now in drift.head(_MOST_DRIFTING).rows()
-    )
-    header = ["Column", "PSI", "Shift", "Most changed", "Training", "Now"]
-    key = (
-        f"The population stability index (PSI) is moderate from {MODERATE:g}, and large from "
-        f"{LARGE:g}. The shares are those of the values that changed most."
-    )
-    some = f" These are the {_MOST_DRIFTING} most shifted of {drift.height:,} columns."
-    key += some * (drift.height > _MOST_DRIFTING)
-    return table("Drift from the training data", header, rows, [key])
 
 
 def resampling(state: ModelState, judged: Judged, drawn: int, fitted: int, seed: int) -> list[str]:
