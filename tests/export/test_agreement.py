@@ -73,6 +73,7 @@ def fitted(right, family="binary", gaps=False, **options):
         "I(g == 'a') + I(h != 'b'):x + I(g == h) + C(I(n > 4))",
         # Infinity can turn finite again.
         "I(1 / (1 + exp(-x))) + I(log(u) > 0) + exp(-abs(z)) + I(1 / (x * u) > 1)",
+        "I(1 / x**3 > 0) + I(u**z > 1) + I((-2)**n) + I(x + z + u > 0) + I(exp(1 / (-x * u)) > 9)",
         "0 + g + g:x + offset(z) + offset(log(u))",
     ],
 )

@@ -119,6 +119,20 @@ def test_codes_and_counts_in_any_type(database, dtype):
     assert np.isfinite(database.check(model, rows.cast(dtype))).all()
 
 
+def test_decimals_and_enums(database):
+    rows = with_outcome({name: _rng(i).choice([1, 20], 90) for i, name in enumerate("abcd")})
+    model = oddsmith.fit("y ~ a + b + C(c) + d", rows, categories=["a", "b"])
+    if database.dialect != "sqlite":
+        database.connection.execute("CREATE TYPE label AS ENUM ('1', '20')")
+    database.connection.execute(
+        "CREATE TABLE data (a DECIMAL(5, 2), b label, c DECIMAL(5, 2), d DECIMAL(5, 2))"
+    )
+    database.connection.execute("INSERT INTO data VALUES (20, '1', 20, 2.55)")
+    shares, _ = database.results(model.to_sql(database.dialect))
+    wanted = model.predict({"a": "20", "b": "1", "c": 20, "d": 2.55})["probability"][0]
+    assert shares[0, 0] == pytest.approx(wanted, abs=1e-9)
+
+
 @pytest.mark.parametrize("stored", [[1, 0, 7, None], ["t", "No", "maybe", ""]])
 def test_booleans_as_numbers_or_words(database, stored):
     rows = with_outcome({"flag": [True, False, None] * 30})
@@ -211,7 +225,7 @@ def large(name):
             return scrambled(f"y ~ ({' + '.join(numbers(63))})**2", rows), rows
         case "columns":
             rows = with_outcome(numbers(1590)).cast({pl.Float64: pl.Float32})  # to fit a page
-            logs = "".join(f" + log(x{j})" for j in range(410))
+            logs = "".join(f" + log(x{j})" for j in range(1180, 1590))
             return scrambled(formula(numbers(1590)) + logs, rows), rows
         case "categories":
             rows = with_outcome({f"g{j}": _rng(j).permutation(60).astype(str) for j in range(70)})
@@ -234,6 +248,16 @@ def test_many_levels_are_not_searched_one_by_one(sqlite):
     sqlite.connection.set_progress_handler(lambda: next(thousands) < 0, 1000)
     sqlite.run(model.to_sql("sqlite"))
     assert next(thousands) < len(rows)  # under a thousand instructions a row
+
+
+def test_postgresql_does_not_compile_a_long_query(postgres):
+    """That takes minutes, and cannot be interrupted."""
+    rows = with_outcome(numbers(30))
+    model = scrambled(f"y ~ ({' + '.join(numbers(30))})**2", rows)
+    postgres.load(rows.sample(5000, with_replacement=True, seed=0))
+    postgres.connection.execute("ANALYZE data; SET jit = on")
+    _, [[[plan]]] = postgres.run(f"EXPLAIN (FORMAT JSON) {model.to_sql('postgres')}")
+    assert plan["Plan"]["Total Cost"] < 100_000  # the default of jit_above_cost
 
 
 def test_as_many_columns_as_sqlite_allows(sqlite):

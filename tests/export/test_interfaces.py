@@ -151,7 +151,7 @@ def test_mistakes(run, arguments, message):
 
 @pytest.mark.parametrize("dialect", ["bigquery", "mysql", "snowflake", "spark", "tsql"])
 def test_other_dialects_are_marked_and_keep_their_meaning(duck, dialect):
-    rows = pl.read_csv(BIRTHS).with_columns(g=pl.format("it's\\{}", pl.col("lwt") % 60))
+    rows = pl.read_csv(BIRTHS).with_columns(g=pl.format("it's\\{}", pl.int_range(189) % 60))
     model = oddsmith.fit("low ~ spline(age, 3) + I(ptl / lwt) + C(race) * smoke + g", rows, C=1.0)
     sql = model.to_sql(dialect, keep="g")
     assert sql.startswith(f"-- Translated to {dialect} by sqlglot, and not run")

@@ -44,7 +44,7 @@ def indented(sql: str) -> str:
 
 
 class Dialect:
-    """Plain SQL, which sqlglot translates. It has neither infinity nor NaN: both are NULL."""
+    """Plain SQL. It has neither infinity nor NaN: both are NULL."""
 
     name = "SQL"
     double = "DOUBLE"
@@ -55,6 +55,7 @@ class Dialect:
     traps_overflow = False  # whether +, * and / raise too, when too large or too small
     types_are_loose = False  # whether a column of numbers can hold text too
     fence = ""  # keeps a step from being copied into each place that uses it
+    late_fence = ""  # for the last steps of a long query, if they need another
     joins_keep_order = True
     ignores_case = False
     max_columns: int | None = None
@@ -121,6 +122,9 @@ class Dialect:
     def indicator(self, test: str) -> str:
         return case([(test, "1e0"), (f"NOT ({test})", "0e0")])
 
+    def constants(self, table: str, header: str, values: str) -> str:
+        return f"{table} ({header}) AS ({values})"
+
     def join_key(self, name: str) -> str:
         return name
 
@@ -139,6 +143,14 @@ class Dialect:
     def read_code(self, column: str) -> str:
         """Labels that may be stored as numbers: 2.0 is the label "2"."""
         return self.read_text(column)
+
+
+class Portable(Dialect):
+    """What sqlglot is given to translate."""
+
+    def constants(self, table: str, header: str, values: str) -> str:
+        # Some engines cannot name columns in the head of a WITH.
+        return f"{table} AS (SELECT {header} FROM ({values}) AS v ({header}))"
 
 
 class SQLite(Dialect):
@@ -219,9 +231,8 @@ class DuckDB(Dialect):
         return f'CAST({column} AS TEXT) COLLATE "binary"'
 
     def read_code(self, column: str) -> str:
-        is_whole = f"TYPEOF({column}) IN ('FLOAT', 'DOUBLE')"
-        text = f"CAST({column} AS TEXT)"
-        return self.read_text(case([(is_whole, f"REGEXP_REPLACE({text}, '[.]0$', '')")], text))
+        is_number = f"REGEXP_MATCHES(TYPEOF({column}), '^(FLOAT|DOUBLE|DECIMAL)')"
+        return self.read_text(_without_point_zero(column, is_number))
 
 
 class PostgreSQL(Dialect):
@@ -231,6 +242,9 @@ class PostgreSQL(Dialect):
     has_nan = True
     traps_overflow = True
     fence = "OFFSET 0"
+    # The planner expects an unknown limit to keep a tenth of the rows. Three of them hold its
+    # estimate below the cost at which it would spend minutes compiling a long query.
+    late_fence = "LIMIT (SELECT NULL::bigint) /* no limit; holds off JIT compilation */"
     joins_keep_order = False
     max_columns = 1664
     max_name_bytes = 63
@@ -254,6 +268,14 @@ class PostgreSQL(Dialect):
 
     def read_time(self, column: str) -> str:
         return f"(EXTRACT(EPOCH FROM {column}) * 1e6)::float8 / 864e8"
+
+    def read_code(self, column: str) -> str:
+        return _without_point_zero(column, f"PG_TYPEOF({column}) = 'numeric'::regtype")
+
+
+def _without_point_zero(column: str, is_number: str) -> str:
+    text = f"CAST({column} AS TEXT)"
+    return case([(is_number, f"REGEXP_REPLACE({text}, '[.]0+$', '')")], text)
 
 
 TESTED: dict[str, Dialect] = {

@@ -68,7 +68,7 @@ def product(dialect: Dialect, a: str, op: str, b: str, may_overflow: bool) -> st
 def whole_power(dialect: Dialect, a: str, k: int) -> str:
     beyond = f"{a} * {dialect.infinity}" if k % 2 else f"{dialect.infinity}"
     branches = [
-        (f"ABS({a}) < {(2 * LEAST) ** (1 / k):.7g}", "0"),
+        (f"ABS({a}) < {(2 * LEAST) ** (1 / k):.7g}", f"0 * {a}" if k % 2 else "0"),
         (f"ABS({a}) > {MOST ** (1 / k) * _ALMOST:.7g}", beyond),
     ]
     return case(branches, f"POWER({a}, {k})")

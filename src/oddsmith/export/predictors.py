@@ -19,7 +19,7 @@ class Predictors:
     """A running total is taken whenever `most_values` have been named, to keep the steps narrow."""
 
     def __init__(
-        self, operations: Operations, plan: Plan, blocks: Sequence[Block], most_values: float
+        self, operations: Operations, plan: Plan, blocks: Sequence[Block], most_values: int
     ) -> None:
         self.operations, self.steps, self.dialect = operations, operations.steps, operations.dialect
         self.plan, self.blocks, self.most_values = plan, blocks, most_values

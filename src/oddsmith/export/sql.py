@@ -1,22 +1,22 @@
 """A plan as one SELECT: read the columns, add up the linear predictors, and apply the link."""
 
-import math
 from collections.abc import Sequence
+from contextlib import suppress
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.export import links
-from oddsmith.export.dialects import TESTED, Dialect
+from oddsmith.export.dialects import TESTED, Dialect, Portable
 from oddsmith.export.inputs import Inputs
 from oddsmith.export.libraries import needing
 from oddsmith.export.operations import Operations
 from oddsmith.export.plan import Block, Column, Plan
 from oddsmith.export.predictors import Predictors
-from oddsmith.export.steps import Steps
+from oddsmith.export.steps import Steps, TooWideError
 from oddsmith.tables.wording import quoted, suggestion
 
 MAX_FEATURES = 100_000
-_MOST_VALUES = 300  # computed before they are added up, so that a step's columns stay few
+_VALUES_AT_ONCE = (300, 60, 8)  # how many are named before they are added up
 
 
 def write_sql(
@@ -35,7 +35,7 @@ def write_sql(
             f"There is no SQL dialect {dialect!r}. "
             + suggestion(name, list(dict.fromkeys(["sqlite", "duckdb", "postgres", *known])))
         )
-    plain = _query(plan, Dialect(), table, keep)
+    plain = _query(plan, Portable(), table, keep)
     try:
         (translated,) = sqlglot.transpile(
             plain, "duckdb", name, pretty=True, unsupported_level=sqlglot.ErrorLevel.RAISE
@@ -49,17 +49,19 @@ def write_sql(
 
 
 def _query(plan: Plan, dialect: Dialect, table: list[str], keep: list[str]) -> str:
-    steps = Steps(dialect, table)
-    features = _feature_columns(plan)
-    columns = [*plan.columns, *features]
-    inputs = Inputs(steps, columns, keep)
-    room = (dialect.max_columns or math.inf) - len(columns) - len(keep) - len(plan.intercepts)
-    predictors = Predictors(
-        Operations(steps, inputs.values, plan.labels),
-        plan,
-        [*plan.blocks, Block((), dict(features.items()))],
-        most_values=max(min(_MOST_VALUES, room // 2), 8),
-    )
+    """Few, wide steps are the quickest to plan, but a wide table may leave no room for them."""
+    for most_values in _VALUES_AT_ONCE[:-1]:
+        with suppress(TooWideError):
+            return _attempt(plan, Steps(dialect, table), keep, most_values)
+    return _attempt(plan, Steps(dialect, table), keep, _VALUES_AT_ONCE[-1])
+
+
+def _attempt(plan: Plan, steps: Steps, keep: list[str], most_values: int) -> str:
+    dialect, features = steps.dialect, _feature_columns(plan)
+    inputs = Inputs(steps, [*plan.columns, *features], keep)
+    blocks = [*plan.blocks, Block((), dict(features.items()))]
+    operations = Operations(steps, inputs.values, plan.labels)
+    predictors = Predictors(operations, plan, blocks, most_values)
     outputs = links.outputs(steps, plan, predictors.totals(inputs.gate()))
     taken = {dialect.identity(name) for name, _ in outputs}
     if clashes := [name for name in keep if dialect.identity(name) in taken]:

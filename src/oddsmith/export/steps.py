@@ -14,7 +14,12 @@ from oddsmith.errors import OddsmithError
 from oddsmith.export.dialects import BREAK, Dialect, indented
 
 _REFERENCE = re.compile("\0(\\d+)\0")
+_LONG = 20_000  # characters of arithmetic
 SOURCE = "t"  # the alias of the user's table
+
+
+class TooWideError(OddsmithError):
+    """A step has more columns than the engine allows."""
 
 
 @dataclass
@@ -76,7 +81,7 @@ class Steps:
         header = ", ".join(["k", *(f"c{j}" for j in range(1, len(rows[0])))])
         gap = ",\n  " if len(rows[0]) > 1 else ", "
         body = gap.join(f"({', '.join(row)})" for row in rows)
-        self._constants.append(f"{table} ({header}) AS (VALUES\n  {body}\n)")
+        self._constants.append(self.dialect.constants(table, header, f"VALUES\n  {body}\n"))
         return table
 
     def join(self, label: str, key: str, rows: Sequence[Sequence[str]]) -> list[str]:
@@ -107,8 +112,11 @@ class Steps:
         self._check_width(len(outputs) + bool(order))
         source = ".".join(map(self.dialect.quote, self._table)) + f" AS {SOURCE}"
         named = list(self._constants)
+        is_long = sum(len(value.sql) for value in self._values) > _LONG
+        late_fence = self.dialect.late_fence if is_long else ""
         for step in range(final):
-            lines = ["", self._select(step, self._columns(step), source), self.dialect.fence]
+            fence = late_fence if late_fence and step >= final - 3 else self.dialect.fence
+            lines = ["", self._select(step, self._columns(step), source), fence]
             source = self._alias(self._titles.get(step, f"step_{step}"))
             named.append(f"{source} AS ({indented(BREAK.join(lines).removesuffix(BREAK))}\n)")
         columns = [self._output(self.dialect.quote(name), sql) for name, sql in outputs]
@@ -135,7 +143,7 @@ class Steps:
 
     def _check_width(self, width: int) -> None:
         if width > (limit := self.dialect.max_columns or width):
-            raise OddsmithError(
+            raise TooWideError(
                 f"This model needs {width:,} columns at once, and {self.dialect.name} allows "
                 f"{limit:,}. Export it for DuckDB or to ONNX, or fit it on fewer columns."
             )
