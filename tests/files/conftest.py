@@ -1,7 +1,20 @@
 import pytest
-from files.gathering import whole
+from files.gathering import outcome, whole
 
+from oddsmith.shards import Budget
 from oddsmith.tables.files import ReadOptions, local, open_table
+
+
+class RowByRow(Budget):
+    """Whatever a test reads, it also reads in shards: for a small table, one a row."""
+
+    def __init__(self, text):
+        super().__init__(1)
+        object.__setattr__(self, "_bytes", len(text) // 8)
+
+    @property
+    def shard_bytes(self):
+        return max(self._bytes, 8)
 
 
 @pytest.fixture
@@ -19,7 +32,9 @@ def save(tmp_path):
 @pytest.fixture
 def read(save):
     def read(content, columns=None, **options):
-        return whole(open_table(save(content), ReadOptions(**options)).read(columns))
+        reader = open_table(save(content), ReadOptions(**options))
+        assert outcome(reader, columns, budget=RowByRow(content)) == outcome(reader, columns)
+        return whole(reader.read(columns))
 
     return read
 

@@ -2,8 +2,11 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from itertools import count
 from typing import Any
 
+from oddsmith.errors import OddsmithError
+from oddsmith.progress import patient_bar
 from oddsmith.shards.base import Held, Shard, Shards
 from oddsmith.shards.budget import Budget
 from oddsmith.shards.packing import size_of
@@ -17,23 +20,31 @@ def is_dask(data: Any) -> bool:
 class _Spool:
     """Holds pieces until they outgrow the budget, and from then on writes them all to disk."""
 
-    def __init__(self, budget: Budget, measure: Callable[[Any], float]) -> None:
-        self._budget, self._measure, self._size = budget, measure, 0.0
-        self._pieces: dict[int, Any] = {}
+    def __init__(
+        self,
+        budget: Budget,
+        measure: Callable[[Any], float],
+        cut: Callable[[Any], Iterable[Any]] = lambda piece: [piece],
+    ) -> None:
+        self._budget, self._measure, self._cut, self._size = budget, measure, cut, 0.0
+        self._pieces: dict[int, list[Any]] = {}
         self._file: SpillFile | None = None
         self._lock = threading.Lock()
 
     def put(self, index: int, piece: Any) -> None:
         with self._lock:
-            self._pieces[index] = self._file.store(piece) if self._file else piece
+            self._pieces[index] = self._stored(self._file, piece) if self._file else [piece]
             self._size += 0 if self._file else self._measure(piece)
             if not self._file and not self._budget.holds(self._size):
                 self._file = SpillFile()
                 for key in self._pieces:
-                    self._pieces[key] = self._file.store(self._pieces[key])
+                    self._pieces[key] = self._stored(self._file, *self._pieces[key])
+
+    def _stored(self, file: SpillFile, piece: Any) -> list[Any]:
+        return [file.store(part) for part in self._cut(piece)]
 
     def shards(self) -> Shards[Any]:
-        pieces = [self._pieces[index] for index in sorted(self._pieces)]
+        pieces = [part for index in sorted(self._pieces) for part in self._pieces[index]]
         return Spilled.of(pieces, self._budget) if self._file else Held(pieces)
 
 
@@ -59,10 +70,12 @@ def from_dask(
     budget: Budget,
     fingerprint: Callable[[Any], int],
     measure: Callable[[Any], float] = size_of,
+    cut: Callable[[Any], Iterable[Any]] = lambda piece: [piece],
 ) -> Shards[Any]:
     """Compute `Delayed` pieces on the current client's workers, or else here, as `spool` would.
 
-    A piece that is lost and made again must have the same `fingerprint`.
+    A piece that is lost and made again must have the same `fingerprint`. One that is spilled is
+    first `cut` into shards. One that is an `OddsmithError` is raised, here or at the first visit.
     """
     import dask
 
@@ -70,9 +83,17 @@ def from_dask(
 
     if (client := current_client()) is not None:
         return Remote.of(client, pieces, fingerprint)
-    gathered = _Spool(budget, measure)
-    put = dask.delayed(gathered.put, pure=False)
+    gathered, done = _Spool(budget, measure, cut), count(1)
+
+    def take(index: int, piece: Any) -> None:
+        if isinstance(piece, OddsmithError):
+            raise piece
+        gathered.put(index, piece)
+        show(next(done) / len(pieces))
+
+    put = dask.delayed(take, pure=False)
     is_serial = dask.config.get("scheduler", None) in ("sync", "synchronous", "single-threaded")
     tasks = [put(index, piece) for index, piece in enumerate(pieces)]
-    dask.compute(*tasks, scheduler="sync" if is_serial else "threads")
+    with patient_bar("Reading") as show:
+        dask.compute(*tasks, scheduler="sync" if is_serial else "threads")
     return gathered.shards()

@@ -1,7 +1,7 @@
 """What a cell of text looks like: blank, a mark for missing, or a value."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import polars as pl
 
@@ -16,6 +16,7 @@ VALUE_MARKS = frozenset(
     | {"none", "nat", "n.a.", "missing", "..", "...", "\N{EN DASH}", "\N{EM DASH}"}
 )
 
+_CELLS_AT_ONCE = 1 << 16
 _VALUE = re.compile(
     r"[(+\-\u2212]?[$€£¥₩₹]? ?[+-]?[.,]?\d[\d.,'\s:/T-]*([eE][+-]?\d+)?\s?[%€]?\)?|[+-]?(?i:inf)"
 )
@@ -43,3 +44,8 @@ def clean(text: pl.Series) -> pl.Series:
         return text
     spaced = text.str.normalize("NFC").str.replace_all(r"[\s\x00\u200b]+", " ").str.strip_chars()
     return spaced.str.replace(r'^="(.*)"$', "$1")  # how exports keep Excel from dropping zeros
+
+
+def in_slices(text: pl.Series) -> Iterator[pl.Series]:
+    """Taking a cell apart needs dozens of times its size."""
+    return (text.slice(start, _CELLS_AT_ONCE) for start in range(0, len(text), _CELLS_AT_ONCE))

@@ -1,6 +1,5 @@
 """Rows that lie among or below a table's data, and are not data."""
 
-import math
 import re
 from collections.abc import Callable
 
@@ -119,20 +118,3 @@ def _has_sum(body: pl.DataFrame, cells: list[str]) -> bool:
             if values[-1] > values[:-1].max() > 0 and values[-1] >= 0.99 * values[:-1].sum() > 0:
                 return True
     return False
-
-
-def holds_sums(frame: pl.DataFrame, row: int) -> bool:
-    """Say whether a row of typed columns holds the totals of the others, whatever its label."""
-    matches = misses = 0
-    for column in frame:
-        if column.dtype.is_numeric() and (total := column[row]):
-            cells = column.cast(pl.Float64)
-            if not math.isclose(total, float(cells.sum()) - total, rel_tol=1e-4):
-                misses += 1
-            # Cells of both signs, such as -1 and 1, often add up to one of themselves.
-            elif (cells != 0).sum() > 3 and (cells == total).sum() == 1:
-                matches += 1
-            if misses > 3:
-                return False
-    # In a few rows, one column can add up by chance.
-    return matches > misses and (matches > 1 or frame.height > 20)

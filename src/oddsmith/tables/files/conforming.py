@@ -18,6 +18,7 @@ from oddsmith.tables.files.inference import (
 from oddsmith.tables.files.labels import label_key, label_marks
 from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.numbers import parse_numbers
+from oddsmith.tables.files.places import Place
 from oddsmith.tables.files.table import ColumnType
 
 _DTYPES: dict[str, pl.DataType] = {
@@ -47,10 +48,12 @@ class Conformer:
         # What one batch shows of the decimal mark or the date order holds for the next.
         self.convention = kind.convention
 
-    def read(self, column: pl.Series, context: Context) -> tuple[pl.Series, pl.Series | None]:
+    def read(
+        self, column: pl.Series, context: Context, place: Place
+    ) -> tuple[pl.Series, pl.Series | None]:
         """Return the values and, if any cell is unreadable, each row's problem."""
         if is_unusable(column.dtype):
-            raise OddsmithError(unusable(column))
+            raise OddsmithError(unusable(column.name, str(column.dtype.base_type())))
         declared = (*context.options.missing_values, *self.type.missing_values)
         context = replace(context, options=replace(context.options, missing_values=declared))
         column = plain_values(column, declared, context.notes)
@@ -69,7 +72,7 @@ class Conformer:
         raw, text = raw.filter(~absent), text.filter(~absent)
         if raw.is_empty():
             return pl.repeat(None, len(column), dtype=_DTYPES[kind], eager=True), None
-        values = self._parse(text, raw, column, context)
+        values = self._parse(text, raw, column, context, place)
         problems = None
         if (bad := values.is_null()).any():
             expected = _EXPECTED[kind] + (f" in {self.type.unit}" if self.type.unit else "")
@@ -81,7 +84,7 @@ class Conformer:
         return plain_values(values, context.options.missing_values, context.notes), problems
 
     def _parse(
-        self, text: pl.Series, raw: pl.Series, column: pl.Series, context: Context
+        self, text: pl.Series, raw: pl.Series, column: pl.Series, context: Context, place: Place
     ) -> pl.Series:
         options, style = context.options, context.style
         if self.type.kind == "boolean":
@@ -96,7 +99,7 @@ class Conformer:
             self.convention = numbers.decimal or self.convention
         if undecided.any():
             cell = raw.filter(undecided)[0]
-            raise error(column.name, context.place((column == cell).arg_true()[0]), cell)
+            raise error(column.name, place((column == cell).arg_true()[0]), cell)
         return values
 
     def _labels(self, column: pl.Series, context: Context) -> pl.Series:
@@ -141,8 +144,8 @@ def is_unusable(dtype: pl.DataType) -> bool:
     return dtype.is_nested() or dtype in (pl.Object, pl.Binary)
 
 
-def unusable(column: pl.Series) -> str:
+def unusable(name: str, held: str) -> str:
     return (
-        f"Column {quote(column.name)} holds {column.dtype.base_type()} values, which are not "
+        f"Column {quote(name)} holds {held} values, which are not "
         "numbers, dates or labels. Convert it, or leave it out."
     )

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import combinations
+from typing import cast
 
 import polars as pl
 
@@ -32,6 +34,13 @@ _RESPELLINGS = {
     r" ?(?:오전|上午|午前) ?([0-9:]+)$": " $1 am",
     r" ?(?:오후|下午|午後) ?([0-9:]+)$": " $1 pm",
 }
+_ISO_FORMS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_LIKE_A_DATE = (
+    rf"[0-9]{_GAP}[0-9]+{_GAP}[0-9]|[0-9][-/年년] ?[0-9]|^[0-9]{{8}}[t ][0-9]"
+    rf"|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]"
+)
+SEASON = r"^\d+\W\d+$"
+_FIRST_COMPACT, _LAST_COMPACT = 19_000_101, 20_991_231
 _CENTURY_TURN = 40  # 39 is 2039, and 40 is 1940
 
 
@@ -45,19 +54,20 @@ class Dates:
     has_days: bool  # not only months, such as 2024-01
 
 
-def parse_dates(text: pl.Series, order: str | None, fallback: str | None) -> Dates:
+def parse_dates(
+    text: pl.Series, order: str | None, fallback: str | None, weights: pl.Series | None = None
+) -> Dates:
     """Read cleaned cells, in the `order` that the user gave, else the one that fits most cells."""
-    for form in ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f"):
+    for form in _ISO_FORMS:
         if text.head(1).str.to_datetime(form, strict=False).count():  # ISO 8601 is quick
-            values = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-            if not values.has_nulls() and text.str.contains("^[12][0-9]{3}-").all():
+            values = _iso(text, form)
+            if not values.has_nulls():
                 return Dates(values, None, values.is_null(), has_days=True)
-    lower = text.str.normalize("NFKC").str.to_lowercase()
-    for spelling, plain in _RESPELLINGS.items():
-        lower = lower.str.replace(spelling, plain)
-    parts = lower.str.extract_groups(_DATE).struct.unnest()
-    ways = parts.select(**{way: _date(way) + _time_of_day() for way in ORDER_NAMES})
-    counts = {way: ways[way].count() for way in ORDER_NAMES}
+    parts, ways = _every_way(text)
+    counts = {
+        way: ways[way].count() if weights is None else weights.filter(ways[way].is_not_null()).sum()
+        for way in ORDER_NAMES
+    }
     fitting = [way for way, count in counts.items() if count == max(counts.values())]
     gaps = parts["gap"].filter(ways["dmy"].ne_missing(ways["ymd"])).unique().to_list()
     if len(fitting) > 1 and "-" not in gaps and "ymd" not in (order, fallback):
@@ -70,6 +80,50 @@ def parse_dates(text: pl.Series, order: str | None, fallback: str | None) -> Dat
     undecided = ways.select(pl.any_horizontal(pl.col(fitting).ne_missing(values))).to_series()
     needs_order = any(not ways[way].equals(values) for way in ORDER_NAMES)
     return Dates(values, fitting[0] if needs_order else None, undecided, parts["c"].count() > 0)
+
+
+def read_dates(order: str | None, dtype: pl.DataType, text: pl.Series) -> pl.Series:
+    """Read other cells of a column whose order is settled, or does not matter."""
+    return parse_dates(text, order or "dmy", None).values.cast(dtype)
+
+
+def _iso(text: pl.Series, form: str) -> pl.Series:
+    values = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return values.set(~text.str.contains("^[12][0-9]{3}-"), None)
+
+
+def _every_way(text: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The parts of each cell, and its value in each order."""
+    lower = text.str.normalize("NFKC").str.to_lowercase()
+    for spelling, plain in _RESPELLINGS.items():
+        lower = lower.str.replace(spelling, plain)
+    parts = lower.str.extract_groups(_DATE).struct.unnest()
+    return parts, parts.select(**{way: _date(way) + _time_of_day() for way in ORDER_NAMES})
+
+
+def date_traits(text: pl.Series) -> list[pl.Series]:
+    """All that decides whether, and how, a cleaned cell is read as a date."""
+    is_like = text.str.to_lowercase().str.contains(_LIKE_A_DATE)
+    traits, rows = [is_like, text.str.contains(SEASON)], is_like.arg_true()
+    digest = pl.zeros(len(text), pl.UInt64, eager=True)
+    for form in _ISO_FORMS:
+        if len(rows) and text[rows].str.contains("^[12][0-9]{3}-").any():
+            values = _iso(text[rows], form)
+            found = values.is_not_null()
+            digest.scatter(rows.filter(found), 1 + _has_time(values.filter(found)).cast(pl.UInt64))
+            rows = rows.filter(~found)
+    if len(rows):
+        parts, ways = _every_way(text[rows])
+        seen = [
+            *(parts["gap"], parts["c"].is_null(), *map(_has_time, ways)),
+            *(one == other for one, other in combinations(ways, 2)),
+        ]
+        digest.scatter(rows, pl.DataFrame({str(i): s for i, s in enumerate(seen)}).hash_rows())
+    return [*traits, digest]
+
+
+def _has_time(values: pl.Series) -> pl.Series:
+    return values.dt.date() != values
 
 
 def _date(order: str) -> pl.Expr:
@@ -117,18 +171,39 @@ def _time_of_day() -> pl.Expr:
 def may_hold_dates(text: pl.Series) -> bool:
     """A quick look at some cells, which spares a column of names the whole search."""
     some = text.gather_every(max(len(text) // 100, 1)).str.to_lowercase()
-    numeric = rf"[0-9]{_GAP}[0-9]+{_GAP}[0-9]|[0-9][-/年년] ?[0-9]|^[0-9]{{8}}[t ][0-9]"
-    return some.str.contains(rf"{numeric}|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]").any()
+    return some.str.contains(_LIKE_A_DATE).any()
 
 
-def compact_dates(numbers: pl.Series) -> pl.Series | None:
-    """Read whole numbers such as 20240131 as dates, if all are, and they span months."""
-    if not (numbers.dtype.is_integer() and numbers.is_between(19_000_101, 20_991_231).all()):
-        return None
-    dates = numbers.cast(pl.String).str.to_date("%Y%m%d", strict=False)
+def compact_dates(numbers: pl.Series) -> pl.Series:
+    """Read whole numbers such as 20240131 as dates."""
+    return numbers.cast(pl.String).str.to_date("%Y%m%d", strict=False)
+
+
+def is_compact_date(numbers: pl.Series) -> pl.Series:
+    in_range = numbers.is_between(_FIRST_COMPACT, _LAST_COMPACT).fill_null(False)
+    return in_range & compact_dates(numbers).is_not_null() if in_range.any() else in_range
+
+
+def may_be_compact_dates(numbers: pl.Series) -> bool:
+    """Whether all are whole numbers that spell dates, and they span months."""
+    if not (numbers.dtype.is_integer() and (ends := _ends_in_range(numbers))):
+        return False
     # Serial numbers can pass for the days of one month.
-    spans_months = (numbers.drop_nulls() // 100).n_unique() > 1
-    return dates if spans_months and dates.count() == numbers.count() else None
+    return ends[0] // 100 < ends[1] // 100 and is_compact_date(numbers.drop_nulls()).all()
+
+
+def compact_date_witnesses(numbers: pl.Series) -> pl.Series:
+    """A few whole numbers that stand for these in `may_be_compact_dates`, also among others."""
+    found = [numbers.min(), numbers.max()]
+    if _ends_in_range(numbers):
+        distinct = numbers.drop_nulls().unique()
+        found.append(distinct.filter(~is_compact_date(distinct)).min())
+    return pl.Series(numbers.name, found, numbers.dtype)
+
+
+def _ends_in_range(numbers: pl.Series) -> tuple[int, int] | None:
+    low, high = cast(tuple[int, int], (numbers.min() or 0, numbers.max() or 0))
+    return (low, high) if low >= _FIRST_COMPACT and high <= _LAST_COMPACT else None
 
 
 def shown_order(rows: Iterable[Iterable[str]]) -> str | None:

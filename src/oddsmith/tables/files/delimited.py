@@ -29,9 +29,11 @@ class DelimitedSource(Source):
     """A text file of rows. `head` is its first lines."""
 
     hand_typed = True
+    noun = "line"
 
     def __init__(self, file: LocalFile, head: bytes, options: ReadOptions) -> None:
         self.name, self.file, self.options = file.name, file, options
+        self.within = file.within
         # Long lines say as much in fewer rows.
         wanted = min(_SAMPLE_ROWS, 15 + head.count(b"\n", 0, _SAMPLE_BYTES))
         head = _first_lines(head, wanted + (options.header_line or 0))
@@ -54,9 +56,6 @@ class DelimitedSource(Source):
             shown = None if doubt else "."  # "1,2" may be a list: judge it by its column
         order = shown_order(self.layout.sample)
         return Style(self.options.decimal or shown, order, doubt)
-
-    def place(self, position: int) -> str:
-        return f"line {position}{self.file.within}"
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         request.notes.extend(self._layout_notes)

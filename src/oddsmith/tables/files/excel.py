@@ -70,9 +70,6 @@ class ExcelSource(Source):
             self._notes.add(f"The sheet {quote(chosen)} was read; --sheet chooses another.")
         return chosen, grids[chosen]
 
-    def place(self, position: int) -> str:
-        return f"row {position}{self.within}"
-
     def chunks(self, request: Request) -> Iterator[Chunk]:
         request.notes.extend(self._notes)
         layout = self._layout

@@ -1,7 +1,8 @@
 """Tables in memory: pandas, Polars, Arrow, or plain lists. They are taken as they are."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
 from numbers import Real
@@ -12,48 +13,45 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.notes import quote
+from oddsmith.tables.files.places import Place, Span
 from oddsmith.tables.files.source import BATCH_ROWS, Chunk, Request, Source, numbered
+from oddsmith.tables.files.streaming import stream
+
+_UNKNOWN_TO_DASK = "__UNKNOWN_CATEGORIES__"  # stands in an empty partition's dtype
 
 
 class LazySource(Source):
-    """Anything that Polars can scan. `levels` gives the declared order of dictionary columns."""
+    """Anything that Polars can scan."""
 
     name = "the table"
 
     def __init__(self, frame: pl.LazyFrame | pl.DataFrame) -> None:
         self._frame = frame
         self.columns = frame.collect_schema().names()
-        self._levels: dict[str, list[str]] = {}
 
     def declare_levels(self, arrow_table: Any) -> None:
         """Take from Arrow the order of categories, which Polars does not keep."""
         by_pandas_or_r = not {b"pandas", b"r"}.isdisjoint(arrow_table.schema.metadata or ())
-        schema, ordered = self._frame.collect_schema(), set()
+        schema, ordered, declared = self._frame.collect_schema(), set(), {}
         for field, column in zip(arrow_table.schema, arrow_table.columns, strict=True):
             if schema[field.name] == pl.Categorical and (field.type.ordered or by_pandas_or_r):
                 levels = (
                     level for chunk in column.chunks for level in chunk.dictionary.to_pylist()
                 )
-                self._levels[field.name] = list(dict.fromkeys(levels))
+                declared[field.name] = tuple(dict.fromkeys(levels))
                 ordered |= {field.name} if field.type.ordered else set()
-        self.ordered = ordered
+        self.ordered, self.levels = ordered, declared
+
+    def size_in_memory(self, columns: Sequence[str]) -> float | None:
+        if isinstance(self._frame, pl.LazyFrame):
+            return None
+        return sum(self._frame.get_column(name).estimated_size() for name in set(columns))
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
-        wanted = pl.selectors.by_name(request.columns)
-        if isinstance(self._frame, pl.DataFrame):
-            frame = self._frame[list(request.columns)]
-        elif request.whole:
-            frame = self._frame.select(wanted).collect()
-        else:
-            return numbered(self._frame.select(wanted).collect_batches(chunk_size=BATCH_ROWS))
-        if request.whole:
-            declared = (name for name in request.columns if name in self._levels)
-            return numbered(iter([frame.with_columns(self._as_enum(frame[n]) for n in declared)]))
-        return numbered(frame.iter_slices(BATCH_ROWS))
-
-    def _as_enum(self, column: pl.Series) -> pl.Series:
-        later = column.drop_nulls().unique().cast(pl.String).sort()
-        return column.cast(pl.Enum(list(dict.fromkeys([*self._levels[column.name], *later]))))
+        if isinstance(self._frame, pl.LazyFrame):
+            return numbered(stream(self._frame, request, self))
+        frame = self._frame[list(request.columns)]
+        return numbered([frame] if request.budget else frame.iter_slices(BATCH_ROWS))
 
 
 class PandasSource(Source):
@@ -66,30 +64,46 @@ class PandasSource(Source):
         self.columns = [str(name) for name in frame.columns]
         self._counts = Counter(self.columns)
         self._positions = {name: position for position, name in enumerate(self.columns)}
-        self.ordered = {str(n) for n, t in frame.dtypes.items() if getattr(t, "ordered", False)}
+        self._dtypes = frame.dtypes.tolist()
+        named = zip(self.columns, self._dtypes, strict=True)
+        self.ordered = {name for name, dtype in named if getattr(dtype, "ordered", False)}
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for name in (name for name in request.columns if self._counts[name] > 1):
             raise OddsmithError(f"The table has several columns named {quote(name)}. Rename them.")
         columns = {name: self._frame.iloc[:, self._positions[name]] for name in request.columns}
         rows = len(self._frame)
-        step = max(rows, 1) if request.whole else BATCH_ROWS
+        step = BATCH_ROWS
+        if request.budget:
+            size = self.size_in_memory(request.columns)
+            step = max(rows, 1) if request.budget.holds(size) else request.rows_at_once(size / rows)
         return numbered(
             pl.DataFrame(
                 [_from_pandas(n, c.iloc[start : start + step]) for n, c in columns.items()]
             )
-            for start in range(0, rows, step)
+            for start in range(0, rows or 1, step)
+        )
+
+    def size_in_memory(self, columns: Sequence[str]) -> float:
+        dtypes, rows = self._dtypes, len(self._frame)
+        return sum(
+            rows * dtypes[i].itemsize
+            if isinstance(dtypes[i], np.dtype)
+            else int(self._frame.iloc[:, i].nbytes)
+            for i in {self._positions[name] for name in columns}
         )
 
     def originals(self, column: str) -> dict[str, float | bool]:
-        categories = getattr(self._frame.iloc[:, self._positions[column]].dtype, "categories", None)
+        categories = getattr(self._dtypes[self._positions[column]], "categories", None)
         values = [] if categories is None else categories.tolist()
         if not all(isinstance(value, int | float) for value in values):
             return {}
         return dict(zip(_labels(values), values, strict=True))
 
-    def place(self, position: int) -> str:
-        return f"row {position} (index {self._frame.index[position - 1]})"
+    def locate(self, positions: pl.Series | range) -> Place:
+        span = Span.of(self.noun, self.within, positions)
+        labels = self._frame.index[span.first - 1 : span.first - 1 + span.height]
+        return Place((replace(span, labels=labels),))
 
 
 def _from_pandas(name: str, column: Any) -> pl.Series:
@@ -102,7 +116,7 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
             values = values.astype(f"{dtype.kind}8[us]")
         return pl.Series(name, values)
     if hasattr(dtype, "categories"):
-        labels = _labels(dtype.categories.tolist())
+        labels = _labels([c for c in dtype.categories.tolist() if c != _UNKNOWN_TO_DASK])
         codes, values = column.cat.codes.to_numpy(), pl.Series(name, labels, pl.Enum(labels))
     elif hasattr(dtype, "pyarrow_dtype") or getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, column.array.__arrow_array__())

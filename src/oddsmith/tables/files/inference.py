@@ -2,27 +2,40 @@
 
 import re
 import shlex
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks
-from oddsmith.tables.files.dates import ORDER_NAMES, may_hold_dates, parse_dates
-from oddsmith.tables.files.labels import label_marks, merge_spellings
+from oddsmith.tables.files.dates import ORDER_NAMES, SEASON, may_hold_dates, parse_dates, read_dates
+from oddsmith.tables.files.labels import label_marks
 from oddsmith.tables.files.notes import Notes, quote
-from oddsmith.tables.files.numbers import CLOCK, CODE, UNIT_NAMES, cast_plain, parse_numbers
+from oddsmith.tables.files.numbers import (
+    BIN,
+    CLOCK,
+    CODE,
+    FRACTION,
+    NUMERAL,
+    THOUSANDS,
+    UNIT_NAMES,
+    cast_plain,
+    parse_numbers,
+    plain_numbers,
+)
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.source import Style
+from oddsmith.tables.files.steps import Step, look_up, read_cells, read_labels, relabel
+from oddsmith.tables.files.stored import StoredColumn
 from oddsmith.tables.files.table import ColumnType
+from oddsmith.tables.files.tally import MANY_CELLS, Tally
 from oddsmith.tables.wording import quoted
 
-Typed = tuple[pl.Series, ColumnType]
 _FEW_VALUES = 10  # so few different numbers make sound categories
 _MANY_VALUES = 20
-_BIN = r"(?i)^([<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus|(-|to) ?\d+)|more)$"
 
 
 @dataclass(frozen=True)
@@ -33,7 +46,21 @@ class Context:
     style: Style
     hand_typed: bool
     notes: Notes
-    place: Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A column's type, and the `steps` that bring any of its rows to it.
+
+    `values` are those of the cells that it was judged by.
+    """
+
+    values: pl.Series
+    type: ColumnType
+    steps: tuple[Step, ...] = ()
+
+    def then(self, step: Step, kind: ColumnType | None = None) -> "Verdict":
+        return Verdict(step(self.values), kind or self.type, (*self.steps, step))
 
 
 def note_missing(notes: Notes, column: str, found: Iterable[str]) -> None:
@@ -82,26 +109,30 @@ def plain_values(column: pl.Series, missing_values: Iterable[str], notes: Notes)
 class TextColumn:
     """A column of text. Each different cell is judged once, however many rows hold it."""
 
-    def __init__(self, column: pl.Series, context: Context) -> None:
+    def __init__(self, column: StoredColumn, context: Context) -> None:
         self.column, self.context, self.name = column, context, quote(column.name)
         self.options, self.notes = context.options, context.notes
-        self.cells = column.alias("raw").drop_nulls().value_counts()
+        tally = column.tally or Tally.of(column.witnesses)
+        self.cells, self.is_whole = tally.cells, tally.is_whole
         self.cells = self.cells.with_columns(text=clean(self.cells["raw"]))
         self.cells = self.cells.with_columns(
             mark=marks(self.cells["text"], self.options.missing_values)
         )
         self.filled = self.cells.filter(~pl.col("mark"))
+        # Very many cells vote by their rows, which is all that is known of those left out.
+        is_many = not self.is_whole or self.cells.height > MANY_CELLS
+        self.weights = self.filled["count"] if is_many else None
 
-    def infer(self) -> Typed:
+    def infer(self) -> Verdict:
         """Read the column as what its cells are. Raises if that is in doubt."""
         text = self.filled["text"]
         if not self.context.hand_typed:
             return self._dates() or self._numbers_held_as_text() or self.as_labels()
         if text.is_empty() and not self.options.exact_levels:
-            return self._spread(pl.Series(dtype=pl.Float64)), ColumnType("number")
+            return self._spread(pl.Series(dtype=pl.Float64), ColumnType("number"))
         lower = text.str.to_lowercase()
         if lower.is_in(["true", "false"]).all() and not self.options.exact_levels:
-            return self._spread(lower == "true"), ColumnType("boolean")
+            return self._spread(lower == "true", ColumnType("boolean"))
         if self._holds_codes():
             self.notes.add("Codes such as 007 were kept as labels (see --numbers): {}.", self.name)
             return self.as_labels()
@@ -109,9 +140,9 @@ class TextColumn:
 
     def _holds_codes(self) -> bool:
         text = self.filled["text"]
-        return text.str.contains(CODE).any() and not text.str.contains(r"\d[.,]\d+$").any()
+        return text.str.contains(CODE).any() and not text.str.contains(FRACTION).any()
 
-    def _numbers_held_as_text(self) -> Typed | None:
+    def _numbers_held_as_text(self) -> Verdict | None:
         """In a frame, numbers are text on purpose, unless a blank or a word forced them to be."""
         numbers = self.filled["text"].cast(pl.Float64, strict=False).count()
         if numbers <= _MANY_VALUES or self._holds_codes():
@@ -125,20 +156,21 @@ class TextColumn:
             self.notes.add("Text was read as numbers: {}.", self.name)
         return typed
 
-    def as_numbers(self) -> Typed:
+    def as_numbers(self) -> Verdict:
         """Read the numbers, and every other cell as missing."""
         typed = self._numbers(forced=True)
         assert typed is not None
         return typed
 
-    def _numbers(self, forced: bool = False) -> Typed | None:
+    def _numbers(self, forced: bool = False) -> Verdict | None:
         text, style = self.filled["text"], self.context.style
         decimal = self.options.decimal or style.decimal
         if plain := cast_plain(text, decimal, ()):
-            return self._spread(plain[0]), ColumnType("number", convention=decimal)
-        if not forced and not text.str.contains(r"^\W*(\w{1,3}\W*)?\d").any():
+            read = partial(plain_numbers, plain[0].dtype, decimal)
+            return self._spread(plain[0], ColumnType("number", convention=decimal), read)
+        if not forced and not text.str.contains(NUMERAL).any():
             return None
-        numbers = parse_numbers(text, style, self.options.decimal)
+        numbers = parse_numbers(text, style, self.options.decimal, weights=self.weights)
         strays = self.filled.filter(numbers.values.is_null())
         is_word = numbers.unit.isalpha() and not re.fullmatch(UNIT_NAMES, numbers.unit)
         may_be_labels = (is_word and strays.height) or numbers.unit == CLOCK
@@ -159,20 +191,23 @@ class TextColumn:
             self.notes.add(f"The unit {quote(numbers.unit)} was dropped in {{}}.", self.name)
         if numbers.decimal == "," and style.decimal != ",":
             self.notes.add("Commas were read as decimal marks in {}.", self.name)
-        elif numbers.decimal == "." and text.str.contains(r"\d,\d{3}").any():
+        elif numbers.decimal == "." and text.str.contains(THOUSANDS).any():
             self.notes.add("Commas were read as thousands separators in {}.", self.name)
         kind = ColumnType("number", convention=numbers.decimal, unit=numbers.unit)
-        return self._spread(numbers.values), kind
+        return self._spread(numbers.values, kind, numbers.read, forced)
 
-    def _dates(self) -> Typed | None:
+    def _dates(self) -> Verdict | None:
         if not may_hold_dates(self.filled["text"]):
             return None
         dates = parse_dates(
-            self.filled["text"], self.options.date_order, self.context.style.date_order
+            self.filled["text"],
+            self.options.date_order,
+            self.context.style.date_order,
+            self.weights,
         )
         strays = self.filled.filter(dates.values.is_null())
         # 2011-12 is a month, unless 2012-13 shows it to be a season.
-        seasons = not dates.has_days and strays["text"].str.contains(r"^\d+\W\d+$").any()
+        seasons = not dates.has_days and strays["text"].str.contains(SEASON).any()
         if seasons or not self._accept(strays, "dates"):
             return None
         if dates.undecided.any():
@@ -185,7 +220,8 @@ class TextColumn:
             self.notes.add(f"Dates were read {ORDER_NAMES[dates.order]} in {{}}.", self.name)
         days = dates.values.dt.date()
         values = days if (days == dates.values).all() else dates.values
-        return self._spread(values), ColumnType("time", convention=dates.order)
+        read = partial(read_dates, dates.order, values.dtype)
+        return self._spread(values, ColumnType("time", convention=dates.order), read)
 
     def _accept(self, strays: pl.DataFrame, what: str) -> bool:
         """Say whether the column holds values, given the cells that are not. A few are an error."""
@@ -197,7 +233,7 @@ class TextColumn:
             words <= 3 and values >= words and (share <= 0.5 or values > _MANY_VALUES)
         )
         are_levels = values <= _FEW_VALUES and (
-            strays["text"].str.contains(_BIN).all() or (share > 0.1 and strays["count"].sum() >= 5)
+            strays["text"].str.contains(BIN).all() or (share > 0.1 and strays["count"].sum() >= 5)
         )
         if mostly_values and not are_levels:
             raise self._stray_error(strays, what)
@@ -221,17 +257,19 @@ class TextColumn:
 
     def _first(self, cells: pl.DataFrame) -> tuple[str, str]:
         """Return the place and the text of the first row that has one of these cells."""
-        row = self.column.is_in(cells["raw"].implode()).arg_true()[0]
-        return self.context.place(row), clean(self.column[row : row + 1])[0]
+        return self.column.first(cells, self.options.missing_values)
 
-    def _spread(self, values: pl.Series) -> pl.Series:
-        """Give each row the value of its cell."""
+    def _spread(
+        self, values: pl.Series, kind: ColumnType, read: Step | None = None, forced: bool = False
+    ) -> Verdict:
+        """Give each row the value of its cell. Cells that were not tallied must be `read`."""
         note_missing(self.notes, self.column.name, set(self.cells.filter("mark")["text"]))
-        if values.is_empty():
-            return pl.repeat(None, len(self.column), dtype=values.dtype, eager=True)
-        return self.column.replace_strict(self.filled["raw"], values, default=None)
+        step: Step = partial(look_up, self.filled["raw"], values)
+        if read and not self.is_whole:
+            step = partial(read_cells, read, values.dtype, self.options.missing_values, forced)
+        return Verdict(values.alias(self.column.name), kind, (step,))
 
-    def as_labels(self) -> Typed:
+    def as_labels(self) -> Verdict:
         """Read the cells as labels: tidied and merged in a typed file, else as they are."""
         tidy, exact = self.context.hand_typed, self.options.exact_levels
         raw, labels = self.cells["raw"], self.cells["text" if tidy else "raw"]
@@ -245,7 +283,7 @@ class TextColumn:
         note_missing(self.notes, self.column.name, set(labels.filter(absent)))
         merged: dict[str, str] | None = None if exact else {}
         if tidy and not exact:
-            merged = merge_spellings(labels.filter(~absent), self.cells["count"].filter(~absent))
+            merged = self.column.spellings(self.cells.filter(~absent), missing)
             if merged is None:
                 self.notes.add("Labels that differ only in case were kept apart in {}.", self.name)
         if merged:
@@ -256,5 +294,9 @@ class TextColumn:
         changed = raw.ne_missing(labels)
         old, new = raw.filter(changed), labels.filter(changed)
         spellings = dict(sorted(pair for pair in zip(old, new, strict=True) if pair[1] is not None))
-        column = self.column.replace(old, new) if changed.any() else self.column
-        return column, ColumnType("text", spellings, fold_case=merged is not None)
+        step: Step = partial(relabel, old, new)
+        if not self.is_whole:
+            step = partial(read_labels, tidy, missing, merged or {})
+            spellings = dict(sorted((spellings | (merged or {})).items()))
+        kind = ColumnType("text", spellings, fold_case=merged is not None)
+        return Verdict(labels.alias(self.column.name), kind, (step,))

@@ -24,10 +24,8 @@ class JsonSource(Source):
     def __init__(self, file: LocalFile, head: bytes, options: ReadOptions) -> None:
         self.name, self._file, self._encoding = file.name, file, options.encoding
         self._is_array = head.lstrip().startswith(b"[")
+        self.noun, self.within = "record" if self._is_array else "line", file.within
         self.columns = next(self._parse(Notes())).frame.columns
-
-    def place(self, position: int) -> str:
-        return f"{'record' if self._is_array else 'line'} {position}{self._file.within}"
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for chunk in self._parse(request.notes):

@@ -1,5 +1,6 @@
 """Stata and SPSS files, whose numbers may stand for labels."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from itertools import count
@@ -16,6 +17,7 @@ from oddsmith.tables.files.source import Chunk, Request, Source, numbered
 
 # Large, since each batch of a compressed file is reached from its start.
 _BATCH_CELLS = 4_000_000
+_BYTES_A_CELL = 16  # they pass through Python's lists
 
 
 class LabelledSource(Source):
@@ -33,6 +35,7 @@ class LabelledSource(Source):
         self._library, self._form, self.within = pyreadstat, form, file.within
         _, meta = self._read(metadataonly=True, user_missing=True)
         self.columns, self._declared_missing = meta.column_names, meta.missing_ranges
+        self._height = meta.number_rows
         self.value_labels = {
             name: {code: label for code, label in labels.items() if not isinstance(code, str)}
             for name, labels in meta.variable_value_labels.items()
@@ -52,21 +55,25 @@ class LabelledSource(Source):
             request.notes.add(
                 "Codes that the file declares missing were read so in {}.", quote(name)
             )
-        rows = 0 if request.whole else max(_BATCH_CELLS // len(request.columns), 1)
+        width = len(request.columns)
+        cells = min(_BATCH_CELLS, request.budget.shard_bytes // 8 if request.budget else math.inf)
+        is_small = request.holds((self._height or math.inf) * width * _BYTES_A_CELL)
+        rows = 0 if is_small else max(int(cells) // width, 1)
         return numbered(self._frames(list(request.columns), rows))
 
     def _frames(self, columns: list[str], rows: int) -> Iterator[pl.DataFrame]:
         for offset in count(0, rows):
             frame, _ = self._read(usecols=columns, row_offset=offset, row_limit=rows)
+            self._file.share_read = (offset + frame.height) / (self._height or math.inf)
             # These formats write missing text as an empty string.
             yield frame[columns].with_columns(pl.col(pl.String).replace("", None))
             if not rows or frame.height < rows:
                 return
 
 
-def label_codes(column: pl.Series, labels: Mapping[float, str]) -> pl.Series:
-    """Replace codes by their labels, in the order of the codes. A code without one is its own."""
-    codes = pl.Series([*labels, *column.drop_nulls().unique()], dtype=pl.Float64).unique().sort()
+def label_codes(column: pl.Series, labels: Mapping[float, str], others: pl.Series) -> pl.Series:
+    """Replace codes by their labels, in the order of the codes. The `others` are their own."""
+    codes = pl.Series([*labels, *others.drop_nulls().unique()], dtype=pl.Float64).unique().sort()
     uses = Counter(labels.values())
     levels = []
     for code, spelt in zip(codes, as_text(codes), strict=True):

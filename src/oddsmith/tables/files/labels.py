@@ -8,6 +8,9 @@ import polars as pl
 from oddsmith.tables.files.cells import LABEL_MARKS
 
 _TYPOGRAPHY = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", strict=True))
+_CAPITALS, _REGION, _NO_CODE = "^[A-Z]{2,5}$", "^..$|^(EMEA|APAC)$", "^([ACGT]{2}|YES|NO|OK)$"
+_PLUS = r"^(\++|±)$"
+_ODD_SPELLING = r"[^ -~]|\.$"
 
 
 def label_marks(labels: pl.Series) -> Collection[str]:
@@ -15,10 +18,10 @@ def label_marks(labels: pl.Series) -> Collection[str]:
     others = labels.filter(~labels.is_in(["", *LABEL_MARKS]))
     real = set()
     # Namibia or North America, among other codes. Not among genotypes, or YES and NO.
-    codes = others.filter(~others.str.contains("^([ACGT]{2}|YES|NO|OK)$"))
-    if others.str.contains("^[A-Z]{2,5}$").all() and codes.str.contains("^..$|^(EMEA|APAC)$").any():
+    codes = others.filter(~others.str.contains(_NO_CODE))
+    if others.str.contains(_CAPITALS).all() and codes.str.contains(_REGION).any():
         real.add("NA")
-    if others.str.contains(r"^(\++|±)$").any():
+    if others.str.contains(_PLUS).any():
         real.update(["-", "--"])
     return LABEL_MARKS - real
 
@@ -27,6 +30,24 @@ def label_key(labels: pl.Series) -> pl.Series:
     """Return what the spellings of one label have in common."""
     plain = labels.str.normalize("NFKC").str.replace_many(_TYPOGRAPHY)
     return plain.str.to_uppercase().str.replace(r"(\w)\.$", "$1")
+
+
+def label_traits(labels: pl.Series) -> list[pl.Series]:
+    """All that `label_marks` and `may_have_twins` see in a label."""
+    patterns = (_CAPITALS, _REGION, _NO_CODE, _PLUS, _ODD_SPELLING, "(?i)^(true|false)$")
+    return [*map(labels.str.contains, patterns), *_cases(labels)]
+
+
+def _cases(labels: pl.Series) -> list[pl.Series]:
+    text = labels.str
+    return [
+        labels == case for case in (text.to_lowercase(), text.to_uppercase(), text.to_titlecase())
+    ]
+
+
+def may_have_twins(labels: pl.Series) -> bool:
+    """No two plain labels of one letter case are spellings of the same."""
+    return labels.str.contains(_ODD_SPELLING).any() or not any(c.all() for c in _cases(labels))
 
 
 def merge_spellings(labels: pl.Series, counts: pl.Series) -> dict[str, str] | None:

@@ -1,19 +1,24 @@
 """LIBSVM text (``label index:value ...``), kept sparse."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.shards import Budget, Held, Shards
-from oddsmith.tables.files.local import LocalFile
+from oddsmith.progress import patient_bar
+from oddsmith.shards import Budget, Shards
+from oddsmith.tables.files.local import Files, LocalFile
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.options import ReadOptions
+from oddsmith.tables.files.pieces import store
+from oddsmith.tables.files.places import Place, Span
+from oddsmith.tables.files.scheduling import Cluster, task
 
 MAX_FEATURES = 100_000_000
 _NUMBER = rb"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
@@ -64,86 +69,130 @@ def is_libsvm(head: bytes) -> bool:
 
 @dataclass(frozen=True)
 class _Rows:
-    """The rows of one block."""
+    """Rows with a float for a label, and a column for every index that a file may have."""
 
-    rows: pl.DataFrame  # label, count, line, file
-    indices: np.ndarray
-    values: np.ndarray
+    label: pl.Series
+    matrix: Any
+    place: Place
+
+    @classmethod
+    def joined(cls, pieces: Sequence["_Rows"]) -> "_Rows":
+        from scipy.sparse import vstack
+
+        label = pl.concat([piece.label for piece in pieces], rechunk=True)
+        matrix = vstack([piece.matrix for piece in pieces], format="csr")
+        return cls(label, matrix, Place.joined(piece.place for piece in pieces))
+
+    @property
+    def height(self) -> int:
+        return len(self.label)
+
+    @property
+    def size(self) -> int:
+        return 12 * (self.height + int(self.matrix.nnz))
+
+    def cut(self, start: int, stop: int) -> "_Rows":
+        return _Rows(self.label[start:stop], self.matrix[start:stop], self.place.cut(start, stop))
+
+    def compact(self) -> "_Rows":
+        return self
+
+    def extent(self) -> tuple[int, int, bool]:
+        """The least and the greatest index, and whether any label is not a whole number."""
+        indices, label = self.matrix.indices, self.label
+        is_whole = (label == label.round()).all() and not (label.abs() > 2**53).any()
+        return int(indices.min(initial=1)), int(indices.max(initial=0)), not is_whole
+
+    def checksum(self) -> int:
+        arrays = self.matrix.data, self.matrix.indices, self.matrix.indptr, self.label.to_numpy()
+        return hash(tuple(zlib.crc32(array.data) for array in arrays))
+
+    def table(self, n_features: int, first_index: int, has_fractions: bool) -> SparseTable:
+        from scipy.sparse import csr_array
+
+        values, columns, starts = self.matrix.data, self.matrix.indices, self.matrix.indptr
+        columns = columns - first_index if first_index else columns
+        if len(columns) and (columns.min() < 0 or columns.max() >= n_features):
+            known = (columns >= 0) & (columns < n_features)
+            starts = np.append(0, known.cumsum())[starts].astype(starts.dtype)
+            columns, values = columns[known], values[known]
+        matrix = csr_array((values, columns, starts), shape=(self.height, n_features))
+        matrix.has_canonical_format = True
+        label = self.label if has_fractions else self.label.cast(pl.Int64)
+        return SparseTable(label, matrix, first_index, self.place)
 
 
 class SparseReader:
     """LIBSVM files that have been opened. `name`, `paths` and `notes` are as in `TableReader`."""
 
-    def __init__(
-        self, files: Sequence[LocalFile], options: ReadOptions, paths: tuple[Path, ...]
-    ) -> None:
-        self._files, self._encoding = files, options.encoding
-        self.name, self.paths = files[0].name, paths
-        self.notes: list[str] = []
+    def __init__(self, files: Files, options: ReadOptions, cluster: Cluster | None = None) -> None:
+        self._files, self._encoding, self._cluster = files, options.encoding, cluster
+        self.name, self.paths = files[0].name, files.paths
+        self.notes = files.notes().sentences()
 
     def read(self, budget: Budget = Budget()) -> SparseParts:
-        """Read every row."""
-        blocks = list(self._blocks())
-        indices = np.concatenate([block.indices for block in blocks])
-        values = np.concatenate([block.values for block in blocks])
-        whole = _Rows(pl.concat([block.rows for block in blocks]), indices, values)
-        first_index = int(indices.min(initial=1))
-        n_features = int(indices.max(initial=0)) + 1 - first_index
-        parts = Held([self._table(whole, n_features, first_index)])
+        """Read every row. Those that a fit could not hold within the `budget` are spilled."""
+        with self._files.watched():
+            if self._cluster:
+                tasks = [task(partial(_whole_file, file, self._encoding)) for file in self._files]
+                raw: Shards[_Rows] = self._cluster.run(tasks, _Rows.checksum)
+                extents = raw.each(_Rows.extent)
+            else:
+                extents = []
+                raw = store(self._shown(), budget, lambda rows, _: extents.append(rows.extent()))
+        least, most, fractions = zip(*extents, strict=True)
+        first_index = min(least)
+        n_features, has_fractions = max(most) + 1 - first_index, any(fractions)
+        parts = raw.map(lambda rows: rows.table(n_features, first_index, has_fractions))
         return SparseParts(parts, n_features, first_index)
 
     def check_unchanged(self) -> None:
         """Raise an error that names any file that has changed or vanished since it was opened."""
-        for file in self._files:
-            file.check_unchanged()
+        self._files.check_unchanged()
 
     def batches(self, n_features: int, first_index: int) -> Iterator[SparseTable]:
         """Read every row in order, with a model's columns. Other features are dropped and noted."""
         dropped = 0
-        for block in self._blocks():
-            table = self._table(block, n_features, first_index)
-            dropped += len(block.values) - table.matrix.nnz
-            yield table
+        with self._files.watched():
+            for rows in (rows for file in self._files for rows in _blocks(file, self._encoding)):
+                table = rows.table(n_features, first_index, rows.extent()[2])
+                dropped += rows.matrix.nnz - table.matrix.nnz
+                yield table
         note = f"{dropped:,} values of features that the model does not have were ignored."
-        self.notes = [note] if dropped else []
+        self.notes = self._files.notes().sentences() + [note] * bool(dropped)
 
-    def _blocks(self) -> Iterator[_Rows]:
-        for number, file in enumerate(self._files):
-            line = 1
-            for block, _ in file.text_blocks(self._encoding, Notes()):
-                if b"#" in block or b"q" in block:
-                    block = _IGNORED.sub(b"", block)
-                if (parsed := _parse(block, line, number)) is None:
-                    raise _faulty_line(block, line, file.name)
-                yield parsed
-                line += block.count(b"\n")
-
-    def _table(self, block: _Rows, n_features: int, first_index: int) -> SparseTable:
-        from scipy.sparse import csr_array
-
-        rows, columns, values = block.rows, block.indices - first_index, block.values
-        starts = np.append(0, rows["count"].to_numpy().cumsum(dtype=np.int64))
-        if not (known := (columns >= 0) & (columns < n_features)).all():
-            starts = np.append(0, known.cumsum())[starts]
-            columns, values = columns[known], values[known]
-        starts = starts.astype(np.int32) if len(values) < 1 << 31 else starts
-        matrix = csr_array((values, columns, starts), shape=(rows.height, n_features))
-
-        def place(row: int) -> str:
-            return f"line {rows['line'][int(row)]}{self._files[rows['file'][int(row)]].within}"
-
-        counts = np.diff(starts)
-        matrix.sum_duplicates()
-        if len(repeats := np.flatnonzero(np.diff(matrix.indptr) != counts)):
-            raise OddsmithError(f"The row on {place(repeats[0])} gives one index twice.")
-        label = rows["label"]
-        if (label == label.round()).all() and not (label.abs() > 2**53).any():
-            label = label.cast(pl.Int64)
-        return SparseTable(label, matrix, first_index, place)
+    def _shown(self) -> Iterator[_Rows]:
+        with patient_bar("Reading") as show:
+            for index, file in enumerate(self._files):
+                for rows in _blocks(file, self._encoding):
+                    show(self._files.share_read(index))
+                    yield rows
 
 
-def _parse(block: bytes, first_line: int, file: int) -> _Rows | None:
+def _whole_file(file: LocalFile, encoding: str | None) -> _Rows:
+    file.check_present()
+    return _Rows.joined(list(_blocks(file, encoding)))
+
+
+def _blocks(file: LocalFile, encoding: str | None) -> Iterator[_Rows]:
+    line = 1
+    for block, _ in file.text_blocks(encoding, Notes()):
+        if b"#" in block or b"q" in block:
+            block = _IGNORED.sub(b"", block)
+        if (rows := _parse(block, line, file.within)) is None:
+            raise _faulty_line(block, line, file.name)
+        counts = np.diff(rows.matrix.indptr)
+        rows.matrix.sum_duplicates()
+        if len(repeats := np.flatnonzero(np.diff(rows.matrix.indptr) != counts)):
+            raise OddsmithError(f"The row on {rows.place(repeats[0])} gives one index twice.")
+        yield rows
+        line += block.count(b"\n")
+
+
+def _parse(block: bytes, first_line: int, within: str) -> _Rows | None:
     """Let Polars parse one token a line, with a line of two colons where each row ended."""
+    from scipy.sparse import csr_array
+
     tokens = block.replace(b"\n", b" ::1 ").translate(bytes.maketrans(b" \t", b"\n\n"))
     schema = pl.Schema({"key": pl.Float64, "value": pl.Float64, "end": pl.Int8})
     try:
@@ -168,12 +217,13 @@ def _parse(block: bytes, first_line: int, file: int) -> _Rows | None:
         label=pl.when(value.is_null()).then(key),
         count=starts.extend_constant(frame.height, 1).diff()[1:] - value.is_null(),
         line="line",
-        file=file,
     )
     pairs = frame.select("key", "value").drop_nulls()
-    return _Rows(
-        rows, pairs["key"].cast(pl.Int32).to_numpy(), pairs["value"].to_numpy(writable=True)
-    )
+    ends = np.append(0, rows["count"].to_numpy().cumsum()).astype(np.int32)
+    arrays = pairs["value"], pairs["key"].cast(pl.Int32)
+    values, indices = (array.to_numpy(writable=True) for array in arrays)
+    matrix = csr_array((values, indices, ends), shape=(rows.height, MAX_FEATURES + 1))
+    return _Rows(rows["label"], matrix, Place((Span.of("line", within, rows["line"]),)))
 
 
 def _faulty_line(block: bytes, first_line: int, name: str) -> OddsmithError:

@@ -11,10 +11,10 @@ import tempfile
 import weakref
 import zipfile
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
-from itertools import islice
+from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -25,6 +25,7 @@ from oddsmith.tables.wording import quoted
 BLOCK_BYTES = 1 << 22
 _OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91A": bz2.open, b"\xfd7zXZ\0": lzma.open}
 _NON_ASCII_WORDS = re.compile(rb"(?<![^\d,;\t\n])[^\d,;\t\n\0\x80-\xff]*+[\0\x80-\xff][^\d,;\t\n]*")
+_TEXT = frozenset({".csv", ".tsv", ".txt", ".jsonl", ".svm", ".libsvm"})
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
 
 
@@ -35,13 +36,34 @@ class LocalFile:
         self.name = "standard input" if path == "-" else path
         self.within = f" of {self.name}" if among_others else ""  # follows a line's number
         self.suffixes = [suffix.lower() for suffix in Path(path).suffixes]
-        self._path = Path(path)
+        self._path, self.share_read = Path(path).absolute(), 0.0
         if path == "-":
             self._spool(sys.stdin.buffer)
         elif not self._path.is_file():
             with self._path.open("rb") as pipe:
                 self._spool(pipe)
+        self.is_copy = self._path != Path(path).absolute()
         self._watched, self._stamp = self._path, _stamp(self._path)
+        self._given = dict(vars(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the file as it was given, not an unpacked copy on this machine."""
+        return self._given | {"_given": self._given}
+
+    @property
+    def size(self) -> int:
+        return self._stamp[0] if self._stamp else 0
+
+    def starts_with(self, magic: bytes) -> bool:
+        with self._watched.open("rb") as stream:
+            return stream.read(len(magic)) == magic
+
+    def check_present(self) -> None:
+        if not self._path.is_file():
+            raise OddsmithError(
+                f"A worker cannot find {self._path}. Every worker needs the files at the same "
+                "paths as here, such as on a shared disk."
+            )
 
     def check_unchanged(self) -> None:
         if (stamp := _stamp(self._watched)) != self._stamp:
@@ -63,7 +85,7 @@ class LocalFile:
         try:
             with ExitStack() as stack:
                 stream: IO[bytes] = stack.enter_context(self._path.open("rb"))
-                magic = stream.read(6)
+                magic, self._on_disk = stream.read(6), stream
                 stream.seek(0)
                 for start, opener in _OPENERS.items():
                     if magic.startswith(start):
@@ -126,6 +148,7 @@ class LocalFile:
         with self.open() as stream:
             block = stream.read(size)
             while len(ahead := stream.read(size)) == size:
+                self.share_read = self._on_disk.tell() / (self.size or 1)
                 yield block, False
                 block = ahead
             yield block + ahead, True
@@ -149,6 +172,44 @@ class LocalFile:
         if not encoding.lower().startswith("utf"):
             notes.add(f"The text was read as {encoding}; if it looks wrong, pass --encoding.")
         return encoding
+
+
+class Files(list[LocalFile]):
+    """The files of one table. `skipped` are those with nothing in them."""
+
+    def __init__(self, names: Sequence[str] = ()) -> None:
+        every = [LocalFile(name, len(names) > 1) for name in names]
+        self.paths = tuple(Path(name) for name in names if name != "-")
+        # A job with nothing to write leaves an empty text file. An empty Parquet file is damaged.
+        empty = [file for file in every if not file.size and _TEXT.issuperset(file.suffixes[-1:])]
+        self.skipped = empty if len(empty) < len(every) else []
+        super().__init__(file for file in every if file not in self.skipped)
+        self._starts = [0, *accumulate(file.size for file in self)]
+
+    def notes(self) -> Notes:
+        notes = Notes()
+        for file in self.skipped:
+            notes.add("Skipped empty files: {}.", file.name)
+        return notes
+
+    def share_read(self, index: int) -> float:
+        """Of all their bytes, while this file is being read."""
+        done = self._starts[index] + self[index].share_read * self[index].size
+        return done / (self._starts[-1] or 1)
+
+    def check_unchanged(self) -> None:
+        for file in (*self, *self.skipped):
+            file.check_unchanged()
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """A file that changes while it is read is the likely cause of whatever else went wrong."""
+        try:
+            yield
+        except (OddsmithError, OSError):
+            self.check_unchanged()
+            raise
+        self.check_unchanged()
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

@@ -19,7 +19,7 @@ class Notes:
     def add(self, sentence: str, *items: str) -> None:
         self._items.setdefault(sentence, {}).update(dict.fromkeys(items))
 
-    def add_rows(self, sentence: str, positions: Any, place: Callable[[int], str]) -> None:
+    def add_rows(self, sentence: str, positions: Any, place: Callable[[Any], str]) -> None:
         """List the first rows and count the rest, so that a long stream takes no more memory."""
         if len(positions):
             room = max(_LISTED - len(self._items.get(sentence, ())), 0)
@@ -28,7 +28,11 @@ class Notes:
 
     def extend(self, other: "Notes") -> None:
         for sentence, items in other._items.items():
-            self.add(sentence, *items)
+            if sentence in other._unlisted:
+                self.add_rows(sentence, list(items), str)
+                self._unlisted[sentence] += other._unlisted[sentence]
+            else:
+                self.add(sentence, *items)
 
     def sentences(self) -> list[str]:
         sentences = []

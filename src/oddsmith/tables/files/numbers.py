@@ -1,12 +1,15 @@
 """Numbers as people write them: 1.234,5 and 1,234.5, (12), 12-, $12, 12 %, 12 kg."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from oddsmith.tables.files.cells import marks
+from oddsmith.tables.files.dates import is_compact_date
 from oddsmith.tables.files.source import Style
 
 UNIT_NAMES = "[kmμ]?g|lbs?|[kcmμ]?m[23]?|m[lL]|mmHg|bpm|min|ms|yrs?|°[CF]?"
@@ -21,6 +24,10 @@ _NUMBER = (
 CLOCK = "hh:mm"  # the unit of a time of day, which is read as hours
 _CLOCK = r"^(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9]))?$"
 CODE = r"^0[0-9]{2,}$|^[0-9]{19,}$"  # a postcode, or an identifier too long for a number
+NUMERAL = r"^\W*(\w{1,3}\W*)?\d"  # how any number starts
+FRACTION, THOUSANDS = r"\d[.,]\d+$", r"\d,\d{3}"
+BIN = r"(?i)^([<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus|(-|to) ?\d+)|more)$"
+_UNIT_GROUPS = 1021  # any word can be a unit, so there is no end of them
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _ANY_NUMBER = re.compile(r"^[-+$€£ ]*[\d.,\xa0 ]*\d[ %€]*$", re.MULTILINE)
 _SHOWS_MARK = re.compile(
@@ -38,6 +45,7 @@ class Numbers:
     decimal: str | None  # the mark, if the cells needed one
     unit: str
     undecided: pl.Series  # cells such as 1,234, if nothing tells which mark they use
+    read: Callable[[pl.Series], pl.Series]  # other cells of the same column
 
 
 def readings(text: pl.Series) -> pl.DataFrame:
@@ -73,11 +81,12 @@ def parse_numbers(
     decimal: str | None,
     fallback: str | None = None,
     unit: str | None = None,
+    weights: pl.Series | None = None,
 ) -> Numbers:
     """Read cleaned cells, by the `decimal` mark that the user gave or else by the evidence.
 
     The evidence is the column's, then the file's, then the `fallback` that a model remembers.
-    Only one `unit` is accepted: the commonest, unless it is given.
+    Only one `unit` is accepted: the commonest (by the cells' `weights`), unless it is given.
     """
     both = readings(text)
     point, comma = both["point"], both["comma"]
@@ -89,29 +98,69 @@ def parse_numbers(
         mark = style.decimal or fallback
         if not (mark or style.may_group_by_points or text.filter(differ).str.contains(",").any()):
             mark = "."
-    # 12.5 and 12,5 can each mean one thing only, even in the same column.
-    values = (comma.fill_null(point) if mark == "," else point.fill_null(comma)).alias(text.name)
     is_known = unit is not None
     if unit is None:
-        unit = _commonest_unit(both["unit"].filter(values.is_not_null()))
+        values = _by_mark(both, mark)
+        # A zero needs no unit, however many rows have it.
+        votes = 1 if weights is None else pl.when(values == 0).then(1).otherwise(weights)
+        unit = _commonest_unit(both.select("unit", votes=votes).filter(values.is_not_null()))
+    values = _in_unit(both, mark, unit, is_known).alias(text.name)
+    values = _with_infinities(values, text) if values.count() else values
+    return Numbers(
+        values, mark, unit, differ & (mark is None), partial(_read, mark, unit, is_known)
+    )
+
+
+def _by_mark(both: pl.DataFrame, mark: str | None) -> pl.Series:
+    """12.5 and 12,5 can each mean one thing only, even in the same column."""
+    point, comma = both["point"], both["comma"]
+    return comma.fill_null(point) if mark == "," else point.fill_null(comma)
+
+
+def _in_unit(both: pl.DataFrame, mark: str | None, unit: str, is_known: bool) -> pl.Series:
+    values = _by_mark(both, mark)
     # A bare 5 among percentages may be 5% or 500%. A bare 5 among dollars is five dollars.
     bare = (both["unit"] == "") & ((values == 0) | (unit != "%" or is_known))
     money = both["unit"].str.contains(f"^({_CURRENCY})$") & (unit == "")
-    values = values.set(~((both["unit"] == unit) | bare | money).fill_null(False), None)
-    if values.count():
-        infinite = text.cast(pl.Float64, strict=False)
-        values = values.fill_null(infinite.set(~infinite.is_infinite().fill_null(False), None))
-    return Numbers(values, mark, unit, differ & (mark is None))
+    return values.set(~((both["unit"] == unit) | bare | money).fill_null(False), None)
 
 
-def _commonest_unit(units: pl.Series) -> str:
+def _with_infinities(values: pl.Series, text: pl.Series) -> pl.Series:
+    infinite = text.cast(pl.Float64, strict=False)
+    return values.fill_null(infinite.set(~infinite.is_infinite().fill_null(False), None))
+
+
+def _read(mark: str | None, unit: str, is_known: bool, text: pl.Series) -> pl.Series:
+    return _with_infinities(_in_unit(readings(text), mark, unit, is_known), text)
+
+
+def _commonest_unit(cells: pl.DataFrame) -> str:
     """A unit counts if most cells have it; a currency, if any has."""
-    named = units.filter(units != "")
+    named = cells.filter(pl.col("unit") != "")
     if named.is_empty():
         return ""
-    unit: str = named.mode().sort()[0]
+    votes = named.group_by("unit").sum().sort("votes", "unit", descending=[True, False])
+    unit: str = votes["unit"][0]
     is_money = pl.Series([unit]).str.contains(f"^({_CURRENCY})$")[0]
-    return unit if is_money or 2 * len(named) >= len(units) else ""
+    return unit if is_money or 2 * named["votes"].sum() >= cells["votes"].sum() else ""
+
+
+def number_traits(text: pl.Series, missing_values: Collection[str]) -> list[pl.Series]:
+    """All that decides whether, and how, a cleaned cell is read as a number."""
+    patterns = (CODE, NUMERAL, FRACTION, THOUSANDS, BIN, r"\.", r"\.\d", f"^{_TWO_WAYS.pattern}$")
+    both = readings(text)
+    point, comma = both["point"], both["comma"]
+    whole, plain = text.cast(pl.Int64, strict=False), text.cast(pl.Float64, strict=False)
+    traits = [
+        *map(text.str.contains, patterns),
+        *(point == 0, comma == 0, point == comma, both["unit"].hash() % _UNIT_GROUPS),
+        *(plain.is_infinite(), plain.is_nan(), plain_numbers(pl.Float64(), ",", text).is_null()),
+        *(whole.is_null(), is_compact_date(whole)),
+    ]
+    for mark in missing_values:
+        with suppress(ValueError):
+            traits += [values == float(mark.replace(",", ".")) for values in (point, comma)]
+    return traits
 
 
 def shown_decimal(columns: Iterable[Sequence[str]]) -> str | None:
@@ -135,6 +184,11 @@ def may_group_by_points(cells: Sequence[str]) -> bool:
     )
 
 
+def plain_numbers(dtype: pl.DataType, decimal: str | None, text: pl.Series) -> pl.Series:
+    dotted = text.str.replace(",", ".", literal=True) if decimal == "," else text
+    return dotted.cast(dtype, strict=False)
+
+
 def cast_plain(
     text: pl.Series, decimal: str | None, missing_values: Collection[str]
 ) -> tuple[pl.Series, list[str]] | None:
@@ -147,8 +201,7 @@ def cast_plain(
     if values.null_count() > text.null_count():
         if decimal == "," and text.str.contains(r"\.\d").any():
             return None
-        dotted = text.str.replace(",", ".", literal=True) if decimal == "," else text
-        floats = dotted.cast(pl.Float64, strict=False).fill_nan(None)
+        floats = plain_numbers(pl.Float64(), decimal, text).fill_nan(None)
         values = floats if floats.count() > values.count() else values
     rest = text.filter(values.is_null()).drop_nulls().unique().sort()
     if not marks(rest, missing_values).all() or text.str.contains(CODE).any():

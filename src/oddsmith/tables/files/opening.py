@@ -10,16 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from oddsmith.errors import OddsmithError
+from oddsmith.shards import is_dask
 from oddsmith.tables.files.columnar import ColumnarSource
 from oddsmith.tables.files.delimited import DelimitedSource
 from oddsmith.tables.files.frames import frame_source
 from oddsmith.tables.files.json_lines import JsonSource
 from oddsmith.tables.files.labelled import LabelledSource
 from oddsmith.tables.files.libsvm import SparseReader, is_libsvm
-from oddsmith.tables.files.local import LocalFile
+from oddsmith.tables.files.local import Files, LocalFile
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.options import ReadOptions
+from oddsmith.tables.files.origins import DaskOrigin, Origin
 from oddsmith.tables.files.reader import TableReader
+from oddsmith.tables.files.scheduling import Cluster
 from oddsmith.tables.files.source import Source
 
 _HEAD_BYTES = 1 << 18
@@ -37,23 +40,30 @@ _SIGNATURES = {
 def open_table(
     data: Any, options: ReadOptions | None = None, scheduler: Any = None
 ) -> TableReader | SparseReader:
-    """Open a path, a glob, a list of paths, "-" (standard input), or a frame.
+    """Open a path, a glob, a list of paths, "-" (standard input), a frame or a Dask frame.
 
     Only the start of a file is read, where its format allows. LIBSVM text gives a `SparseReader`.
+    With a `scheduler` (a Dask scheduler's address, or a client), its workers read the rows.
     """
     options = options or ReadOptions()
+    if is_dask(data):
+        cluster = None if scheduler is None else Cluster(scheduler)
+        return TableReader(DaskOrigin(data, cluster), options)
     given = data if isinstance(data, list | tuple) else [data]
-    if not given or not all(isinstance(item, str | os.PathLike) for item in given):
-        return TableReader(frame_source(data), [], options, native=data)
-    names = [name for item in given for name in _expand(os.fspath(item))]
-    files = [LocalFile(name, len(names) > 1) for name in names]
-    paths = tuple(Path(name) for name in names if name != "-")
+    is_frame = not given or not all(isinstance(item, str | os.PathLike) for item in given)
+    files = Files([] if is_frame else [n for item in given for n in _expand(os.fspath(item))])
+    if scheduler is not None and (is_frame or any(file.is_copy for file in files)):
+        raise OddsmithError(
+            "A scheduler's workers read files and Dask frames, but not standard input or a table "
+            "in this process. Save the data to a file, or leave the scheduler out."
+        )
+    if is_frame:
+        return TableReader(Origin(frame_source(data)), options, native=data)
     first = _source(files[0], options)
+    cluster = None if scheduler is None else Cluster(scheduler)
     if first is None:
-        return SparseReader(files, options, paths)
-    return TableReader(
-        first, [partial(_table, file, options) for file in files[1:]], options, paths, files=files
-    )
+        return SparseReader(files, options, cluster)
+    return TableReader(Origin(first, files, partial(_table, options=options), cluster), options)
 
 
 def _expand(name: str) -> Sequence[str]:

@@ -1,27 +1,24 @@
-"""An opened table: its column names, and its rows whole or in batches."""
+"""An opened table: its column names, and its rows in shards or in batches."""
 
-from bisect import bisect_right
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import accumulate, chain
-from pathlib import Path
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import accumulate
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.shards import Budget, Held, Shards
-from oddsmith.tables.files.clutter import holds_sums
-from oddsmith.tables.files.columns import joined, type_column
-from oddsmith.tables.files.conforming import Conformer
+from oddsmith.tables.files.assembly import assemble, surveyed
 from oddsmith.tables.files.frames import to_library
-from oddsmith.tables.files.inference import Context
-from oddsmith.tables.files.labelled import label_codes
-from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.options import ReadOptions
-from oddsmith.tables.files.source import Chunk, Request, Source, Style
-from oddsmith.tables.files.table import Batch, ColumnType, Part, Table
+from oddsmith.tables.files.origins import Origin
+from oddsmith.tables.files.pieces import About, Raw, checksum, resized, store
+from oddsmith.tables.files.source import ROOM_TO_FIT
+from oddsmith.tables.files.survey import Plan, Survey
+from oddsmith.tables.files.table import Batch, ColumnType, Table
+from oddsmith.tables.files.walking import BatchReading, RawReading
 
 
 class TableReader:
@@ -36,27 +33,24 @@ class TableReader:
     paths : tuple of Path
         The files behind it; none for a frame or standard input.
     notes : list of str
-        After `batches` is exhausted: all that it skipped or merged.
+        After `conformed`, or once `batches` is exhausted: all that it skipped or merged.
     """
 
-    def __init__(
-        self,
-        first: Source,
-        others: Sequence[Callable[[], Source]],
-        options: ReadOptions,
-        paths: tuple[Path, ...] = (),
-        native: Any = None,
-        files: Sequence[LocalFile] = (),
-    ) -> None:
-        self._first, self._others, self._options, self._native = first, others, options, native
-        self.columns, self.paths = first.columns, paths
-        self.name = first.name + (f" (and {len(others)} more)" if others else "")
+    def __init__(self, origin: Origin, options: ReadOptions, native: Any = None) -> None:
+        self._origin, self._first = origin, origin.first
+        self._options, self._native = options, native
+        self.columns, self.paths = origin.first.columns, origin.files.paths
+        others = len(origin.files) - 1
+        self.name = origin.first.name + (f" (and {others} more)" if others > 0 else "")
         self.notes: list[str] = []
-        self._files = files
 
     def find(self, name: str) -> str:
         """Return the column that `name` means, or raise an error that suggests the nearest."""
         return self._first.names.find(name)
+
+    def check_unchanged(self) -> None:
+        """Raise an error that names any file that has changed or vanished since it was opened."""
+        self._origin.files.check_unchanged()
 
     def read(
         self,
@@ -65,104 +59,95 @@ class TableReader:
         strict: bool = True,
         budget: Budget = Budget(),
     ) -> Table:
-        """Read the given columns (default: all). The frame has them under the names given.
+        """Read the given columns (default: all). The parts have them under the names given.
+
+        Rows that a fit could not hold within the `budget` are spilled to disk.
 
         With ``strict=False``, a column that cannot be read soundly (numbers with a stray word,
         ambiguous dates) raises nothing: it is left as text and listed in `Table.problems`.
         """
-        names = list(dict.fromkeys(self.columns if columns is None else columns))
+        plan = self._plan(list(dict.fromkeys(self.columns if columns is None else columns)))
+        as_text = {name for name, way in plan.ways.items() if way == "categories"}
+        with self._origin.files.watched():
+            raw, survey, about = self._gather(plan, as_text, budget)
+            # A column that began as plain numbers and went on as text must be judged as a whole.
+            if about.hand_typed and (mixed := _mixed(survey)):
+                passes, rounds = raw.meter.passes, raw.meter.rounds
+                del raw
+                raw, survey, about = self._gather(plan, as_text | mixed, budget)
+                raw.meter.passes += passes
+                raw.meter.rounds += rounds
+        if not sum(survey.heights.values()):
+            raise OddsmithError(f"There are no data rows in {self.name}.")
+        ordered = [name for name in plan.ways if self.find(name) in self._first.ordered]
+        return assemble(raw, survey, about, self._options, ordered, strict)
+
+    def _plan(self, names: list[str]) -> Plan:
+        first, options = self._first, self._options
         forced = {
             self.find(name): way
             for way in ("numbers", "categories")
-            for name in getattr(self._options, way)
+            for name in getattr(options, way)
         }
-        ways = {name: forced.get(self.find(name)) for name in names}
-        notes = Notes()
-        raw, context = self._gather(names, [n for n in names if ways[n] == "categories"], notes)
-        typed, types, problems = {}, {}, {}
-        for name in names:
-            column = joined(raw.pop(name))
-            labels = self._first.value_labels.get(self.find(name), {})
-            try:
-                typed[name], types[name] = type_column(column, ways[name], labels, context)
-            except OddsmithError as error:
-                if strict:
-                    raise
-                problems[name] = str(error)
-                typed[name], types[name] = type_column(column, "unreadable", {}, context)
-        if declared := tuple(self._options.missing_values):
-            types = {name: replace(kind, missing_values=declared) for name, kind in types.items()}
-        frame = pl.DataFrame(typed)
-        first, last = 0, frame.height - 1
-        if context.hand_typed and holds_sums(frame, last):
-            notes.add("Skipped totals or footnotes: {}.", context.place(last))
-            frame = frame[:-1]
-        if context.hand_typed and holds_sums(frame, first):
-            notes.add("Skipped totals or footnotes: {}.", context.place(first))
-            frame, first = frame[1:], 1
-        coded = {name: self.find(name) for name in names if typed[name].dtype == pl.Enum}
-        ordered = frozenset(name for name in coded if coded[name] in self._first.ordered)
-        originals = {n: values for n in coded if (values := self._first.originals(coded[n]))}
-
-        def place(row: int) -> str:
-            return context.place(first + row)
-
-        parts = Held([Part(frame, place)])
-        return Table(parts, types, notes.sentences(), ordered, problems, originals)
-
-    def check_unchanged(self) -> None:
-        """Raise an error that names any file that has changed or vanished since it was opened."""
-        for file in self._files:
-            file.check_unchanged()
-
-    def conformed(
-        self, types: Mapping[str, ColumnType], levels: Mapping[str, Sequence[str]] | None = None
-    ) -> Shards[Batch] | None:
-        """The `batches`, where they lie, of a table that is on a cluster. None for any other."""
-        return None
+        found = {name: self.find(name) for name in names}
+        return Plan(
+            {name: forced.get(found[name]) for name in names},
+            tuple(options.missing_values),
+            {n: first.value_labels[found[n]] for n in names if found[n] in first.value_labels},
+            {name for name in names if found[name] in first.levels},
+            first.hand_typed or len(self._origin.files) > 1,
+        )
 
     def _gather(
-        self, names: list[str], as_text: Collection[str], notes: Notes
-    ) -> tuple[dict[str, list[pl.Series]], Context]:
-        """Read the columns of every file, each in pieces."""
-        parts = list(self._chunks(names, as_text, notes, whole=True))
-        for source, chunk in parts:
-            for row, fault in chunk.faults.items():
-                raise OddsmithError(
-                    f"The row on {source.place(chunk.positions[row])} {fault}. Put quotes "
-                    "around a cell that holds the separator (a decimal comma too), or see "
-                    "--separator and --header-line."
-                )
-        if not sum(chunk.frame.height for _, chunk in parts):
-            raise OddsmithError(f"There are no data rows in {self.name}.")
-        pieces = {name: [chunk.frame[name] for _, chunk in parts] for name in names}
-        sources = [source for source, _ in parts]
-        hand_typed = any(source.hand_typed for source in sources)
-        # A column that began as plain numbers and went on as text must be judged as a whole.
-        mixed = [n for n in names if len({piece.dtype == pl.String for piece in pieces[n]}) > 1]
-        if mixed and hand_typed:
-            again = [chunk for _, chunk in self._chunks(mixed, mixed, Notes(), whole=True)]
-            pieces |= {name: [chunk.frame[name] for chunk in again] for name in mixed}
-        styles = {source.style for source in sources}
-        doubt = any(style.may_group_by_points for style in styles)
-        style = styles.pop() if len(styles) == 1 else Style(may_group_by_points=doubt)
-        place = _placer([(source, chunk.positions) for source, chunk in parts])
-        context = Context(self._options, style, hand_typed, notes, place)
-        return pieces, context
+        self, plan: Plan, as_text: Collection[str], budget: Budget
+    ) -> tuple[Shards[Raw], Survey, About]:
+        reading = RawReading(list(plan.ways), as_text, budget)
+        about = About(self._origin.files.notes())
+        if self._origin.has_tasks:
+            return self._gather_by_tasks(plan, reading, about)
+        surveys: list[Survey] = []
 
-    def _chunks(
-        self, names: Sequence[str], as_text: Collection[str], notes: Notes, whole: bool
-    ) -> Iterator[tuple[Source, Chunk]]:
-        """Yield every file's chunks, with their columns under the names that were asked for."""
-        for source in chain([self._first], (open_next() for open_next in self._others)):
-            found = {name: source.names.find(name) for name in names}
-            columns = list(dict.fromkeys(found.values()))
-            request = Request(columns, {found[name] for name in as_text}, notes, whole)
-            for chunk in source.chunks(request):
-                if columns != names:
-                    frame = pl.DataFrame({name: chunk.frame[found[name]] for name in names})
-                    chunk = replace(chunk, frame=frame)
-                yield source, chunk
+        def look(shard: Raw, is_held: bool) -> None:
+            if not surveys:
+                survey = Survey.of(shard, 0, plan)
+                surveys.append(survey if is_held else survey.thinned())
+            else:
+                surveys[0] += Survey.of(shard, len(surveys[0].heights), plan)
+
+        def pieces() -> Iterator[Raw]:
+            is_empty = True
+            for piece in self._origin.walk(lambda source: reading.pieces(source, about)):
+                is_empty = False
+                yield piece
+            if is_empty:
+                yield reading.no_rows()
+
+        size = self._first.size_in_memory([self.find(name) for name in plan.ways])
+        fits = None if size is None else budget.holds(size)
+        return store(pieces(), budget, look, fits), surveys[0], about
+
+    def _gather_by_tasks(
+        self, plan: Plan, reading: RawReading, about: About
+    ) -> tuple[Shards[Raw], Survey, About]:
+        def cut(piece: Raw) -> list[Raw]:
+            if piece.size <= 2 * reading.budget.shard_bytes:
+                return [piece]
+            first, *others = resized([piece], reading.budget.shard_bytes)
+            return [Raw(first.frames, first.place, piece.about), *others]
+
+        columns = [self.find(name) for name in plan.ways]
+        with self._origin.computing():
+            raw = self._origin.computed(
+                reading, columns, reading.budget, Raw.checksum, lambda r: ROOM_TO_FIT * r.size, cut
+            )
+            if isinstance(raw, Held):
+                return _as_one(raw.items, plan, about)
+            survey = surveyed(raw, plan)
+        for _, later in sorted(survey.abouts.items(), key=itemgetter(0)):
+            about.extend(later)
+        if not self._origin.files:
+            raw = raw.map(_renumbered, _partition_starts(survey))
+        return raw, survey, about
 
     def batches(
         self,
@@ -176,67 +161,87 @@ class TableReader:
         recognised in a typed file, and a known "NA" is not taken for missing. A column that the
         table lacks raises at once. There is always at least one batch, which may have no rows.
         """
+        return self._batches(self._batch_reading(types, levels, keep))
+
+    def conformed(
+        self, types: Mapping[str, ColumnType], levels: Mapping[str, Sequence[str]] | None = None
+    ) -> Shards[Batch] | None:
+        """The `batches`, where they lie, of a table that is on a cluster. None for any other."""
+        if not self._origin.is_remote:
+            return None
+        reading, notes = self._batch_reading(types, levels, ()), self._origin.files.notes()
+        columns = [self.find(name) for name in reading.names]
+        with self._origin.files.watched(), self._origin.computing():
+            read = self._origin.computed(reading, columns, Budget(), _batch_checksum)
+            for later in read.each(itemgetter(1), is_narrow=True):
+                notes.extend(later)
+        self.notes = notes.sentences()
+        return read.map(itemgetter(0))
+
+    def _batch_reading(
+        self,
+        types: Mapping[str, ColumnType],
+        levels: Mapping[str, Sequence[str]] | None,
+        keep: Sequence[str],
+    ) -> BatchReading:
         for name in types:
             self.find(name)
-        return self._batches(types, levels or {}, list(dict.fromkeys(map(self.find, keep))))
-
-    def _batches(
-        self, types: Mapping[str, ColumnType], levels: Mapping[str, Sequence[str]], keep: list[str]
-    ) -> Iterator[Batch]:
+        kept = list(dict.fromkeys(map(self.find, keep)))
         # A model with no columns still needs the rows counted.
-        names = list(dict.fromkeys([*types, *keep])) or self.columns[:1]
-        as_text = [
-            *keep,
-            *(name for name in types if types[name].kind != "number" or types[name].unit),
-        ]
-        notes, current = Notes(), None
-        parts = self._chunks(names, as_text, notes, whole=False)
-        no_rows = Chunk(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), range(0))
-        for source, chunk in chain([next(parts, (self._first, no_rows))], parts):
-            if source is not current:
-                conformers = {name: Conformer(types[name], levels.get(name, ())) for name in types}
-                current = source
-            place = _placer([(source, chunk.positions)])
-            context = Context(self._options, source.style, source.hand_typed, notes, place)
-            yield _conform(source, chunk, conformers, context, keep)
+        names = list(dict.fromkeys([*types, *kept])) or self.columns[:1]
+        return BatchReading(names, types, levels or {}, kept, self._options)
+
+    def _batches(self, reading: BatchReading) -> Iterator[Batch]:
+        notes, is_empty = self._origin.files.notes(), True
+        with self._origin.files.watched():
+            for source in self._origin.sources([self.find(name) for name in reading.names]):
+                for batch in reading.batches(source, notes):
+                    is_empty = False
+                    yield batch
+        if is_empty:
+            yield reading.no_rows(self._first)
         self.notes = notes.sentences()
 
     def to_native(self, result: pl.DataFrame, *, by_row: bool = False) -> Any:
-        """Return `result` in the library that the data came in (Polars for files).
+        """Return `result` in the library that the data came in (Polars for files and Dask).
 
         With `by_row`, it has one row an input row, and takes a pandas input's index.
         """
         return to_library(result, self._native, by_row)
 
 
-def _placer(parts: list[tuple[Source, pl.Series | range]]) -> Callable[[int], str]:
-    starts = [0, *accumulate(len(positions) for _, positions in parts)]
+def _mixed(survey: Survey) -> set[str]:
+    """The columns that have text in some pieces, and were parsed as something else in others."""
+    return {
+        name
+        for name, column in survey.columns.items()
+        if column.dtypes.get(pl.String(), (None, False))[1]
+        and any(dtype not in (pl.String, pl.Null) for dtype in column.dtypes)
+    }
 
-    def place(row: int) -> str:
-        part = bisect_right(starts, row) - 1
-        source, positions = parts[part]
-        return source.place(positions[int(row) - starts[part]])
 
-    return place
+def _as_one(
+    partitions: Sequence[Raw], plan: Plan, about: About
+) -> tuple[Shards[Raw], Survey, About]:
+    starts = accumulate((partition.height for partition in partitions), initial=0)
+    whole = Raw.joined(list(map(_renumbered, partitions, starts)))
+    for later in filter(None, (partition.about for partition in partitions)):
+        about.extend(later)
+    return Held([whole]), Survey.of(whole, 0, plan), about
 
 
-def _conform(
-    source: Source,
-    chunk: Chunk,
-    conformers: Mapping[str, Conformer],
-    context: Context,
-    keep: list[str],
-) -> Batch:
-    columns = {}
-    problems = pl.repeat(None, chunk.frame.height, dtype=pl.String, eager=True)
-    for name, conformer in conformers.items():
-        column, labels = chunk.frame[name], source.value_labels.get(source.names.find(name))
-        if labels and conformer.type.kind == "text" and column.dtype.is_numeric():
-            column = label_codes(column, labels)
-        columns[name], unreadable = conformer.read(column, context)
-        problems = problems if unreadable is None else problems.fill_null(unreadable)
-    if rows := list(chunk.faults):
-        reasons = [f"{context.place(row)} {fault}" for row, fault in chunk.faults.items()]
-        problems = problems.scatter(rows, reasons)
-        columns = {name: column.clone().scatter(rows, None) for name, column in columns.items()}
-    return Batch(pl.DataFrame(columns), problems.alias("problem"), chunk.frame[:, keep])
+def _partition_starts(survey: Survey) -> list[int]:
+    """For each shard, the rows before its partition. Only a partition's first has an `About`."""
+    starts, rows = list[int](), 0
+    for index in range(len(survey.heights)):
+        starts.append(rows if index in survey.abouts else starts[-1])
+        rows += survey.heights[index]
+    return starts
+
+
+def _renumbered(raw: Raw, rows_before: int) -> Raw:
+    return Raw(raw.frames, raw.place.after(rows_before))
+
+
+def _batch_checksum(read: tuple[Batch, Notes]) -> int:
+    return checksum(part for part in (read[0].frame, read[0].problems.to_frame()) if part.width)

@@ -24,7 +24,7 @@ def detect_separator(head: bytes) -> str:
     if not only_padded and _regular_share(head, " ") > max(shares[best], 0.6) and _is_spaced(head):
         return " "
     name, *values = head.strip().split(b"\n")
-    if b"," not in name and all(re.fullmatch(rb"-?\d*,?\d*", value) for value in values):
+    if values and b"," not in name and all(re.fullmatch(rb"-?\d*,?\d*", v) for v in values):
         return _NO_SEPARATOR  # one column, with decimal commas
     return best if shares[best] else _NO_SEPARATOR
 
