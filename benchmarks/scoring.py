@@ -37,6 +37,13 @@ if source.endswith(".csv"):
 else:
     pl.scan_parquet(source).sink_parquet(target)
 """
+# Linux counts a parent's memory in its child's peak, so a small parent comes between.
+MEASURE = """
+import os, sys
+_, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+sys.exit(bool(status))
+"""
 
 
 def best(works, seconds=0.15):
@@ -151,21 +158,19 @@ def tables():
 
 
 def run(*arguments):
-    """The least seconds and peak megabytes of a whole Python process."""
-    # Linux counts a parent's memory in its child's peak, so a small parent comes between.
-    between = "import os, sys; print(os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)[2][2])"
+    """The least seconds, CPU seconds and peak megabytes of a whole Python process."""
     results = []
     for _ in range(2):
         start = time.perf_counter()
-        command = [sys.executable, "-S", "-c", between, sys.executable, *arguments]
-        peak = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-        results.append((time.perf_counter() - start, int(peak) / 1024))
+        command = [sys.executable, "-S", "-c", MEASURE, sys.executable, *arguments]
+        usage = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+        results.append((time.perf_counter() - start, *map(float, usage.split())))
     return np.min(results, axis=0)
 
 
 def files():
     """The yardstick is Polars streaming the file into a copy of it."""
-    header("File", "Rows", "Options", "Copy", "oddsmith", "Ratio", "Peak memory")
+    header("File", "Rows", "Options", "Copy", "oddsmith", "Ratio", "CPU ratio", "Peak memory")
     command = Path(sys.executable).with_name("oddsmith")
     with TemporaryDirectory() as folder:
         fitted().save(model := Path(folder, "model.json"))
@@ -175,12 +180,13 @@ def files():
                 parts = [loans(1_000_000, seed).lazy() for seed in range(n // 1_000_000)]
                 getattr(pl.concat(parts), f"sink_{form}")(source)
                 del parts
-                copied, _ = run("-c", COPY, source, target)
+                copied, copy_cpu, _ = run("-c", COPY, source, target)
                 for options in ([], ["--reasons", "3"]):
                     os.remove(target)
-                    seconds, peak = run(command, "predict", model, source, "-o", target, *options)
-                    times = shown(copied), shown(seconds), f"{seconds / copied:.2f}"
-                    row(form, f"{n:,}", " ".join(options), *times, f"{peak:.0f} MB")
+                    took, cpu, peak = run(command, "predict", model, source, "-o", target, *options)
+                    ratios = f"{took / copied:.2f}", f"{cpu / copy_cpu:.2f}"
+                    cells = shown(copied), shown(took), *ratios, f"{peak:.0f} MB"
+                    row(form, f"{n:,}", " ".join(options), *cells)
 
 
 if __name__ == "__main__":

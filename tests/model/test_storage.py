@@ -62,8 +62,9 @@ def test_the_file_does_not_grow_with_the_rows(tmp_path):
     assert sizes[1] < 1.05 * sizes[0]
 
 
-def test_a_version_1_file_gives_the_values_of_r():
-    model = oddsmith.load(VERSION_1)
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_1.with_name("version_2.json")])
+def test_a_stored_file_gives_the_values_of_r(path):
+    model = oddsmith.load(path)
     stored = json.loads((Path(__file__).parents[1] / "fitting/reference_fits.json").read_text())
     expected = stored["binary"][model.formula]
     np.testing.assert_allclose(model.predict(BIRTHS[:5])["probability"], expected["probability"])

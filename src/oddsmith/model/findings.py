@@ -123,6 +123,10 @@ class Inspector:
         """A pooled level's rows are suspects too, since it takes the unseen values."""
         rows = suspects.nonzero()[0]
         codes, levels = as_labels(take(evaluate(factor.expression, columns), rows))
+        if len(levels) > 1:  # most of them may be known ones, which need no sentence
+            used, codes = np.unique(codes, return_inverse=True)
+            levels = [levels[code] for code in used.tolist() if code != MISSING]
+            codes -= len(used) - len(levels)
         effect = ", and adds nothing" if self.unseen_adds_nothing else ""
         if factor.pooled:
             effect = f", and counts as {factor.level_name(factor.pooled[0])}"

@@ -13,7 +13,7 @@ from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Columns, Integers, evaluate
 from oddsmith.tables.terms import Matrix
 
-MOST_REASONS = 5_000
+MOST_SPARSE_REASONS = 100  # the result is dense, and could dwarf sparse rows
 
 _CELLS_AT_ONCE, _FEWEST_ROWS = 100_000, 1_000
 
@@ -66,8 +66,11 @@ class Explainer:
         else:
             self._attribution = Attribution(encoding, coefficients, population)
         self._names, self._n_reasons = pl.Series(names, dtype=pl.String), min(n_reasons, len(names))
-        if self._n_reasons > MOST_REASONS:
-            raise OddsmithError(f"A row can have at most {MOST_REASONS:,} reasons. Ask for fewer.")
+        if self._attribution is None and self._n_reasons > MOST_SPARSE_REASONS:
+            raise OddsmithError(
+                f"A LIBSVM row can have at most {MOST_SPARSE_REASONS} reasons. Ask for fewer: "
+                "`remainder` has the sum of the others."
+            )
 
     def explain(
         self, columns: Columns, values: Sequence[Any], predictors: Floats, probabilities: Floats
