@@ -57,6 +57,7 @@ def _query(plan: Plan, dialect: Dialect, table: list[str], keep: list[str]) -> s
 
 
 def _attempt(plan: Plan, steps: Steps, keep: list[str], most_values: int) -> str:
+    steps.check_width(len(plan.columns) + sum(len(each.coefficients) for each in plan.features))
     dialect, features = steps.dialect, _feature_columns(plan)
     inputs = Inputs(steps, [*plan.columns, *features], keep)
     blocks = [*plan.blocks, Block((), dict(features.items()))]

@@ -109,7 +109,7 @@ class Steps:
             order = f"{BREAK}ORDER BY " + self.read("row_number", "ROW_NUMBER() OVER ()")
         final = self._last + 1
         self._use(*self._needs(" ".join([order, *(sql for _, sql in outputs)])), final)
-        self._check_width(len(outputs) + bool(order))
+        self.check_width(len(outputs) + bool(order))
         source = ".".join(map(self.dialect.quote, self._table)) + f" AS {SOURCE}"
         named = list(self._constants)
         is_long = sum(len(value.sql) for value in self._values) > _LONG
@@ -133,7 +133,7 @@ class Steps:
         carried = [v.name for v in self._values if 0 <= v.step < step < v.last_use]
         lines = [", ".join(carried[i : i + 5]) for i in range(0, len(carried), 5)]
         new = [f"{v.sql} AS {v.name}" for v in self._values if v.step == step < v.last_use]
-        self._check_width(len(carried) + len(new))
+        self.check_width(len(carried) + len(new))
         return lines + new or ["1 AS one"]
 
     def _select(self, step: int, columns: list[str], source: str) -> str:
@@ -141,7 +141,7 @@ class Steps:
         selection = indented(f"SELECT{BREAK}" + f",{BREAK}".join(columns))
         return BREAK.join([selection, f"FROM {source}", *joins])
 
-    def _check_width(self, width: int) -> None:
+    def check_width(self, width: int) -> None:
         if width > (limit := self.dialect.max_columns or width):
             raise TooWideError(
                 f"This model needs {width:,} columns at once, and {self.dialect.name} allows "
