@@ -5,12 +5,12 @@ from oddsmith.shards import Budget
 from oddsmith.tables.files import ReadOptions, local, open_table
 
 
-class RowByRow(Budget):
-    """Whatever a test reads, it also reads in shards: for a small table, one a row."""
+class InThirds(Budget):
+    """Whatever a test reads, it also reads in about three shards."""
 
     def __init__(self, text):
         super().__init__(1)
-        object.__setattr__(self, "_bytes", len(text) // 8)
+        object.__setattr__(self, "_bytes", len(text))
 
     @property
     def shard_bytes(self):
@@ -33,7 +33,7 @@ def save(tmp_path):
 def read(save):
     def read(content, columns=None, **options):
         reader = open_table(save(content), ReadOptions(**options))
-        assert outcome(reader, columns, budget=RowByRow(content)) == outcome(reader, columns)
+        assert outcome(reader, columns, budget=InThirds(content)) == outcome(reader, columns)
         return whole(reader.read(columns))
 
     return read

@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -139,7 +140,8 @@ class SparseReader:
                 extents = raw.each(_Rows.extent)
             else:
                 extents = []
-                raw = store(self._shown(), budget, lambda rows, _: extents.append(rows.extent()))
+                with closing(self._shown()) as blocks:
+                    raw = store(blocks, budget, lambda rows, _: extents.append(rows.extent()))
         least, most, fractions = zip(*extents, strict=True)
         first_index = min(least)
         n_features, has_fractions = max(most) + 1 - first_index, any(fractions)
@@ -161,7 +163,7 @@ class SparseReader:
         note = f"{dropped:,} values of features that the model does not have were ignored."
         self.notes = self._files.notes().sentences() + [note] * bool(dropped)
 
-    def _shown(self) -> Iterator[_Rows]:
+    def _shown(self) -> Generator[_Rows]:
         with patient_bar("Reading") as show:
             for index, file in enumerate(self._files):
                 for rows in _blocks(file, self._encoding):

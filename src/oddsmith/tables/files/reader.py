@@ -1,6 +1,7 @@
 """An opened table: its column names, and its rows in shards or in batches."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any
@@ -114,7 +115,7 @@ class TableReader:
             else:
                 surveys[0] += Survey.of(shard, len(surveys[0].heights), plan)
 
-        def pieces() -> Iterator[Raw]:
+        def pieces() -> Generator[Raw]:
             is_empty = True
             for piece in self._origin.walk(lambda source: reading.pieces(source, about)):
                 is_empty = False
@@ -124,7 +125,8 @@ class TableReader:
 
         size = self._first.size_in_memory([self.find(name) for name in plan.ways])
         fits = None if size is None else budget.holds(size)
-        return store(pieces(), budget, look, fits), surveys[0], about
+        with closing(pieces()) as stream:  # so that an error ends the progress bar at once
+            return store(stream, budget, look, fits), surveys[0], about
 
     def _gather_by_tasks(
         self, plan: Plan, reading: RawReading, about: About
