@@ -106,7 +106,7 @@ def test_a_killed_worker_changes_nothing(client):
     with in_mid_fit(lambda: kill_a_worker(client)):
         got = oddsmith.fit(FORMULA, spread, cluster="patient")
     assert_same_fit(got, oddsmith.fit(FORMULA, awkward(), cluster="patient"))
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=40)
 
 
 def test_a_partition_that_is_read_again_must_be_the_same(client, files):
@@ -121,7 +121,7 @@ def test_a_partition_that_is_read_again_must_be_the_same(client, files):
     spread = dd.from_map(read, [files[0], *files[2:]])
     with in_mid_fit(change_and_kill), pytest.raises(OddsmithError, match="had changed"):
         oddsmith.fit("y ~ x", spread)
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=40)
 
 
 def test_only_sums_come_back_from_the_workers(client, monkeypatch):

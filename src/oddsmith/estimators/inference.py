@@ -39,7 +39,7 @@ def infer(
             "cannot allow for both. Fit without class_weight, and move the threshold instead."
         )
     if not is_dask(X):
-        model._products(X, offset)  # checks the columns
+        model.predict(X, offset)  # checks the columns
     again = copy(model)
     training, cluster = again._read(X, y, sample_weight, offset), errors["cluster"]
     problem, classes = training.problem, training.classes
