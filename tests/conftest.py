@@ -25,7 +25,5 @@ def cluster_client():
 @pytest.fixture
 def client(cluster_client):
     """Two worker processes on loopback, as Dask's current client for one test."""
-    import dask
-
-    with dask.config.set(scheduler=cluster_client):
+    with cluster_client.as_current():
         yield cluster_client

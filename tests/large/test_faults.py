@@ -127,13 +127,16 @@ def test_a_partition_that_is_read_again_must_be_the_same(client, files):
 def test_only_sums_come_back_from_the_workers(client, monkeypatch):
     from oddsmith.shards.packing import size_of
 
+    def partition(seed, n):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(n, 10))).add_prefix("x")
+        return frame.assign(y=rng.integers(0, 2, n), g=rng.integers(0, 50, n))
+
     def received(n_rows):
-        rng, sizes, gather = np.random.default_rng(0), [], client.gather
-        frame = pd.DataFrame(rng.normal(size=(n_rows, 10))).add_prefix("x")
-        frame["y"], frame["g"] = rng.integers(0, 2, n_rows), rng.integers(0, 50, n_rows)
+        spread, sizes, gather = dd.from_map(partition, range(4), n=n_rows // 4), [], client.gather
         with monkeypatch.context() as patch:
             patch.setattr(client, "gather", lambda x: sizes.append(size_of(y := gather(x))) or y)
-            assert oddsmith.fit("y ~ .", dd.from_pandas(frame, 4), cluster="g").passes
+            assert oddsmith.fit("y ~ .", spread, cluster="g").passes
         return sum(sizes)
 
     assert received(500_000) < 1.1 * received(50_000) < 2.5e6

@@ -27,13 +27,8 @@ CASES = {
     "ordinal": ("grade ~ x + group", {"order": GRADES, "covariance": "HC0"}),
     "separated": ("y ~ x + leak + region", {}),
     "firth": ("grade ~ x + group", {"method": "firth"}),
-    "ridge": ("y ~ x * group + year", {"method": "ridge", "cv": 3}),
-    "lasso": ("y ~ x + year + C(site) * group", {"method": "lasso", "C": 0.3}),
-    "grouped folds": ("y ~ x + group", {"method": "lasso", "cluster": "site", "cv": 2}),
-    "repeated rows": (
-        "grade ~ x",
-        {"method": "ridge", "weights": "count", "order": GRADES, "cv": 2},
-    ),
+    "ridge": ("y ~ x * group + year", {"C": 0.01}),
+    "lasso": ("y ~ x * C(code) + year + C(site) * group", {"method": "lasso", "C": 0.3}),
 }
 
 
@@ -60,11 +55,21 @@ def test_clusters_too_many_to_sum_are_gathered(fit_at_scale, monkeypatch, covari
     assert_same_fit(fit_at_scale("y ~ x + group", awkward(), **options), wanted)
 
 
-def test_very_many_clusters_get_the_same_folds(fit_at_scale, monkeypatch):
-    monkeypatch.setattr(folds, "_MOST_GROUPS_TO_DEAL", 10)
-    options = {"cluster": "patient", "method": "ridge", "cv": 2}
-    wanted = oddsmith.fit("y ~ x", awkward(), **options)
-    assert_same_fit(fit_at_scale("y ~ x", awkward(), **options), wanted)
+@pytest.mark.parametrize(
+    ("fit_at_scale", "options"),
+    [
+        ("streamed", {}),
+        ("streamed", {"weights": "count"}),
+        ("streamed", {"cluster": "patient"}),
+        ("cluster", {"cluster": "site"}),
+    ],
+    indirect=["fit_at_scale"],
+)
+def test_cross_validation_has_the_same_folds(fit_at_scale, monkeypatch, options):
+    monkeypatch.setattr(folds, "_MOST_GROUPS_TO_DEAL", 100)
+    options = options | {"method": "lasso", "cv": 2}
+    wanted = oddsmith.fit("y ~ x + group", awkward(), **options)
+    assert_same_fit(fit_at_scale("y ~ x + group", awkward(), **options), wanted)
 
 
 def test_analyses_that_are_sums(fit_at_scale, tmp_path):

@@ -5,11 +5,10 @@ from functools import cached_property
 from operator import attrgetter
 
 import msgspec
-import numpy as np
 
 from oddsmith import solve
-from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.fitting.centring import median_centred
 from oddsmith.fitting.population import histograms, summarise
 from oddsmith.fitting.separation import Diagnosis, diagnose
 from oddsmith.fitting.settings import Settings
@@ -199,9 +198,9 @@ class _Job:
             C, folds, tried = choose_C(setup.problem, self._dealt(setup), penalty)
         solution = _converged(solve.solve(setup.problem, penalty.at(C), Options(_GAP, MAX_ITER)))
         estimates = setup.estimates(solution, None)
-        if l1_ratio == 1 and encoding.intercept:
+        if l1_ratio == 1:
             marked = setup.with_empty_cells()
-            estimates = _median_centred(estimates, marked, setup.outcome.family == "ordinal")
+            estimates = median_centred(estimates, marked, setup.outcome.family == "ordinal")
         state = self._state(method, encoding, estimates, solution.loss, setup)
         chosen = Penalisation(C, l1_ratio, folds, setup.in_model_order(scales), tried)
         return Sample(state, self.training, setup, solution, solution).amend(penalty=chosen)
@@ -248,17 +247,3 @@ def _converged(solution: Solution) -> Solution:
             'others. Drop them, or use method="ridge" with a smaller C.'
         )
     return solution
-
-
-def _median_centred(estimates: Estimates, encoding: Encoding, is_ordinal: bool) -> Estimates:
-    """Fix the lasso's flat direction: a shift between a term's levels and the intercept."""
-    intercepts, coefficients = estimates.intercepts.copy(), estimates.coefficients.copy()
-    for term, span in zip(encoding.terms, encoding.spans, strict=True):
-        if len(term.factors) == len(encoding.categoricals(term)):
-            seen = np.delete(np.arange(span.start, span.stop), list(term.empty))
-            middle: Floats = np.median(coefficients[:, seen], axis=1, keepdims=True)
-            coefficients[:, seen] -= middle
-            intercepts += -middle if is_ordinal else middle
-    if len(intercepts) > 1:
-        intercepts -= intercepts.mean()
-    return Estimates(intercepts, coefficients)
