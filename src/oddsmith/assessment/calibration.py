@@ -14,7 +14,7 @@ from oddsmith.families import Binary, Family, Multinomial, Ordinal
 from oddsmith.shards import Shards
 from oddsmith.sources import Block, source_of
 
-_OPTIONS = solve.Options(1e-14)
+_OPTIONS = solve.Options(1e-22)  # log-odds that barely vary make the slope hard to pin down
 _MOST_STEPS = 100
 
 
