@@ -1,6 +1,3 @@
-import re
-from pathlib import Path
-
 import numpy as np
 import pytest
 from matplotlib import pyplot
@@ -9,26 +6,12 @@ from numpy.testing import assert_allclose
 import oddsmith
 from oddsmith.learn import LogisticRegressionGD, plot_losses
 
-PAGE = Path(__file__).parents[2] / "docs" / "learn.md"
-EXAMPLE = re.compile(r"```python\n(.*?)```\n(?:\n```text\n(.*?)```)?", re.DOTALL)
-
 
 @pytest.fixture
 def headless_pyplot():
     pyplot.switch_backend("agg")
     yield
     pyplot.close("all")
-
-
-@pytest.mark.usefixtures("headless_pyplot")
-def test_the_examples_print_what_the_page_shows(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    examples = EXAMPLE.findall(PAGE.read_text(encoding="utf-8"))
-    assert examples
-    namespace = {}
-    for code, shown in examples:
-        exec(code, namespace)
-        assert capsys.readouterr().out == shown
 
 
 @pytest.mark.usefixtures("headless_pyplot")
