@@ -1,4 +1,3 @@
-import warnings
 from contextlib import contextmanager
 
 import pytest
@@ -8,10 +7,8 @@ import pytest
 def worker_processes():
     from distributed import Client, LocalCluster
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Port 8787 is already in use")
-        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
     with cluster, Client(cluster, set_as_default=False) as client:
         yield client
 

@@ -110,7 +110,7 @@ def _restore(stored: _Stored, known: _Open) -> Any:
 class Spilled(Shards[Shard]):
     def __init__(self, load: Load, length: int, budget: Budget, meter: Meter) -> None:
         self._load, self._length, self.budget, self.meter = load, length, budget, meter
-        self.spare_bytes = min(budget.limit / 8, 1 << 28)
+        self.spare_bytes = min(budget.limit / 4, 1 << 28)
 
     @classmethod
     def of(cls, stored: Sequence[_Stored], budget: Budget) -> "Spilled[Any]":

@@ -39,7 +39,7 @@ class Blocked:
             self._shares = self._totals / self._totals.sum()
         terms = problem.intercept_terms(parameters)
         self._cuts = Cholesky(terms[2], self._totals) if terms else None
-        has_tail = head < problem.design.n_columns
+        has_tail = not head or head < problem.design.n_columns
         self._diagonal = Diagonal(problem, self._weights) if has_tail else None
         self._head: Head | None = None
         self.least_scale = 1e-4 if has_tail else 0.05
@@ -95,7 +95,7 @@ class Blocked:
 
     def _choose_head(self, terms: Terms) -> Array:
         problem = self._problem
-        if not self._diagonal:
+        if not (self._diagonal and problem.design.n_columns):
             return np.arange(problem.design.n_columns)
         spread, ridge = self._diagonal.spread.sum(axis=1), terms.ridge[problem.lead :, 0]
         if terms.kinks:  # it has no curvature, but rules out flat directions of ordinary columns

@@ -12,13 +12,12 @@ from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
 from oddsmith.lazy import lazy
 from oddsmith.solve.sampling import (
-    Rarity,
     look_independent,
     thinning,
     weighted_sample,
 )
 from oddsmith.sources import Block, MemorySource, Source
-from oddsmith.sources.pilot import class_quotas
+from oddsmith.sources.pilot import Rarity, class_quotas
 
 # A step that moves no linear predictor by more than this leaves the curvature all but unchanged.
 SETTLED_MOVEMENT = 0.05

@@ -1,47 +1,16 @@
 """Samples of the rows, for a starting point or a rough Hessian. No answer rests on one."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
-from oddsmith.arrays import Array, Floats, frozen
+from oddsmith.arrays import Floats, frozen
 from oddsmith.design import Design
-from oddsmith.kernels.sampling import draw, score_rarity, thin
+from oddsmith.kernels.sampling import draw, thin
 from oddsmith.sources import Block
+from oddsmith.sources.pilot import Rarity
 
-_PILOT_ROWS = 1000
-_PILOT_VALUES = 60_000
 _MANY_COLUMNS = 120
 _NO_RARITY = np.empty(0, np.float32)
-
-
-class Rarity(NamedTuple):
-    """Scores rows by leverage, roughly, so that samples keep rare values and heavy tails."""
-
-    centre: Floats
-    scale: Floats
-    most: float
-
-    @classmethod
-    def of(cls, design: Design, centre: Floats) -> "Rarity | None":
-        """None if the columns are so even that any sample will do."""
-        if not design.is_dense or not design.n_columns:
-            return None
-        squares = design.pilot(max(100, min(_PILOT_ROWS, _PILOT_VALUES // design.n_columns))) ** 2
-        sums = squares.sum(axis=0)
-        if (squares.max(axis=0) < 0.2 * sums).all():
-            return None
-        return cls(
-            design.centre(), np.sqrt(len(squares) / np.maximum(sums, 1e-280)), 5.0 * len(squares)
-        )
-
-    def scores(self, block: Block) -> Array:
-        if block.rarity is None:
-            scores, room = np.empty(block.design.n_rows, np.float32), np.empty(len(self.centre))
-            score_rarity(block.design.storage, *self, room, scores)
-            block.rarity = scores
-        return block.rarity
 
 
 def look_independent(design: Design, centre: Floats, intercept: bool) -> bool:

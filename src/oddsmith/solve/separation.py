@@ -261,7 +261,12 @@ class _Search:
             broken = broken[broken @ unknowns < -_ROUNDING]
             if not broken.size:
                 return direction
-            constraints = np.vstack((constraints, broken))
+            known, constraints = (
+                len(constraints),
+                np.unique(np.vstack((constraints, broken)), axis=0),
+            )
+            if len(constraints) == known:  # the program cannot resolve them
+                return None
 
     def record(self, direction: Floats) -> list[Separation]:
         """Describe a direction, if it raises any margin that is still open, and settle those."""

@@ -19,7 +19,8 @@ def null_parameters(problem: Problem, terms: Terms) -> Floats:
     parameters = np.zeros(problem.shape)
     if problem.lead:
         parameters[: problem.lead] = problem.family.null_intercepts(problem.totals)
-        (offset,) = problem.source.sum(_total_offset)
+        pilot = problem.source.pilot
+        (offset,) = problem.source.sum(_total_offset) if pilot is None else _total_offset(pilot)
         if np.ndim(offset):
             mean = offset / problem.totals.sum()
             parameters[: problem.lead] -= mean - mean.mean() if len(mean) > 1 else mean
@@ -38,7 +39,8 @@ def first_point(problem: Problem, terms: Terms, guess: Floats | None) -> Point:
     """The guess, unless it is worse than knowing nothing of the columns."""
     if guess is not None:
         point = problem.evaluate(guess)
-        if point.loss < _entropy(problem.totals) and _is_finite(point):
+        slack = 1.0 if problem.source.is_held else 1.05  # a pass costs more than so little
+        if point.loss < slack * _entropy(problem.totals) and _is_finite(point):
             return point
     null = problem.evaluate(null_parameters(problem, terms))
     if not _is_finite(null):
