@@ -203,5 +203,5 @@ def test_schedulers_that_cannot_be_used(save, monkeypatch):
         with pytest.raises(OddsmithError, match="leave the scheduler out"):
             open_table({"x": [1]}, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(OddsmithError, match=r"pip install 'oddsmith\[dask\]'"):
+    with pytest.raises(OddsmithError, match=r'pip install "\.\[dask\]"'):
         open_table(path, scheduler="anywhere")

@@ -131,6 +131,13 @@ def test_a_missing_extra_names_its_install_command(save, monkeypatch):
         open_table(save("<stata_dta>"))
 
 
+def test_categories_that_need_pyarrow_name_its_install_command(tmp_path, monkeypatch):
+    pd.DataFrame({"site": pd.Categorical(["a", None])}).to_feather(tmp_path / "table.arrow")
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    with pytest.raises(OddsmithError, match="pip install pyarrow"):
+        open_table(tmp_path / "table.arrow").read()
+
+
 @pytest.mark.parametrize(
     "text",
     [

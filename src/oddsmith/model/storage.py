@@ -66,7 +66,7 @@ def read_model(path: str | os.PathLike[str]) -> ModelState:
         raise foreign
     raise OddsmithError(
         f"The model {name} has format version {header.version}, from a newer oddsmith; this one "
-        f"reads up to version {VERSION}. Upgrade with `pip install --upgrade oddsmith`."
+        f"reads up to version {VERSION}. Install the newer one to open it."
     )
 
 

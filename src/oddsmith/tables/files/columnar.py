@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.frames import LazySource
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.source import Chunk, Request, numbered
@@ -48,12 +49,17 @@ class ColumnarSource(LazySource):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         if request.budget and set(self._coded).intersection(request.columns):
-            request.notes.add("Levels were sorted: to read their declared order, install pyarrow.")
+            request.notes.add("Levels were sorted. For their declared order, pip install pyarrow.")
         try:
             for chunk in self._chunks(request):
                 self._file.share_read = self.share_read
                 yield chunk
         except _DAMAGE as error:
+            if self._coded and self._form == "arrow":
+                raise OddsmithError(
+                    f"The categories in {self.name} need the package pyarrow. Install it with "
+                    'pip install pyarrow, or with pip install ".[arrow]" in a clone of oddsmith.'
+                ) from error
             raise self._file.damaged(error) from error
 
     def size_in_memory(self, columns: Sequence[str]) -> None:

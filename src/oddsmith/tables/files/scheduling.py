@@ -20,7 +20,8 @@ class Cluster:
             import distributed
         except ImportError:
             raise OddsmithError(
-                "A scheduler needs Dask. Install it with pip install 'oddsmith[dask]'."
+                "A scheduler needs Dask. Install it with pip install 'dask[complete]', or with "
+                'pip install ".[dask]" in a clone of oddsmith.'
             ) from None
         if not isinstance(scheduler, str | distributed.Client):
             raise OddsmithError(
