@@ -28,6 +28,7 @@ MOST_FOR_AUTO = 2_000
 MOST_UNPENALISED = 4_000  # the covariance grows as the square of this
 
 MAX_ITER = 500
+_MANY_ROWS = 100_000
 _GAP, _GAP_ON_SMALL_DATA, _SMALL_DATA = 1e-14, 1e-18, 10**6
 
 
@@ -196,7 +197,10 @@ class _Job:
         penalty, folds, tried = Penalty(l1_ratio=l1_ratio, scale=scales), None, None
         if C is None:
             C, folds, tried = choose_C(setup.problem, self._dealt(setup), penalty)
-        solution = _converged(solve.solve(setup.problem, penalty.at(C), Options(_GAP, MAX_ITER)))
+        # Without a whole Hessian the last digits are half of the work.
+        is_dear = self.n_coefficients > MOST_FOR_AUTO and self.training.n_rows > _MANY_ROWS
+        options = Options(1.0 if is_dear else _GAP, MAX_ITER)
+        solution = _converged(solve.solve(setup.problem, penalty.at(C), options))
         estimates = setup.estimates(solution, None)
         if l1_ratio == 1:
             marked = setup.with_empty_cells()

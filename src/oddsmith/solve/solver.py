@@ -23,6 +23,7 @@ from oddsmith.threads import single_threaded_blas
 _FLOAT32_GAP = 3e-7
 _SMALL_PASS = 5 * CALL_COST
 _SMALL_DATA_POLISH = 1e-13
+_FEW_PARAMETERS = 400
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,8 @@ def _descend_along(
 
 def _goal(problem: Problem, options: Options, separation: SeparationTest | None) -> Goal:
     # On small data the last digits cost next to nothing, and with Newton's steps one pass.
-    is_cheap = problem.pass_cost < _SMALL_PASS or problem.rows_measured == np.inf
+    is_small = problem.pass_cost < _SMALL_PASS and problem.size <= _FEW_PARAMETERS
+    is_cheap = is_small or problem.rows_measured == np.inf
     polish = min(options.tolerance, _SMALL_DATA_POLISH if is_cheap else 1.0)
     if polish > DEFAULT_GAP and _suits_float32(problem):
         problem.precision = np.float32

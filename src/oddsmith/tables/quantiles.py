@@ -5,12 +5,14 @@ answers, and their weights narrow the brackets. Two or three rounds are usual.
 """
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.shards import Shards
+from oddsmith.threads import ordered_sum
 
 Shard = TypeVar("Shard")
 Weighted = tuple[Floats, Floats | None]
@@ -66,15 +68,17 @@ def _sketches(
 ) -> dict[Bracket, list[_Sketch]]:
     size = min(max(_POINTS_IN_ALL // (len(shards) * len(brackets)), _FEWEST_POINTS), _MOST_POINTS)
 
-    def visit(shard: Shard) -> dict[Bracket, _Sketch]:
-        found: dict[Bracket, _Sketch] = {}
-        for v in {key[0] for key in brackets}:
-            own = [key for key in brackets if key[0] == v]
-            span = min(key[1] for key in own), max(key[2] for key in own)
-            values, cumulative = _distribution(*variables[v](shard), *span)
-            found |= {key: _sketch(values, cumulative, key[1], key[2], size) for key in own}
-        return found
+    def of_variable(shard: Shard, v: int) -> tuple[list[tuple[Bracket, _Sketch]]]:
+        own = [key for key in brackets if key[0] == v]
+        span = min(key[1] for key in own), max(key[2] for key in own)
+        values, cumulative = _distribution(*variables[v](shard), *span)
+        return ([(key, _sketch(values, cumulative, key[1], key[2], size)) for key in own],)
 
+    def visit(shard: Shard) -> dict[Bracket, _Sketch]:
+        wanted = sorted({key[0] for key in brackets})
+        return dict(ordered_sum(partial(of_variable, shard), wanted, threads)[0])
+
+    threads = None if len(shards) == 1 else 1
     by_shard = shards.each(visit, is_narrow)
     return {key: [found[key] for found in by_shard] for key in brackets}
 
@@ -85,11 +89,15 @@ def _distribution(
     """The distinct values in a span, and the weight below the first and then up to each."""
     inside = (low <= x) & (x <= high)
     if weight is None:
-        ordered, below = np.sort(x[inside]), float(np.count_nonzero(x < low))
+        ordered, below = np.sort(x if inside.all() else x[inside]), float(np.count_nonzero(x < low))
     else:
         order = x[inside].argsort()
         ordered, below = x[inside][order], float(weight[x < low].sum())
-    ends = np.flatnonzero(np.diff(ordered, append=np.inf))
+    is_last = np.ones(len(ordered), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_last[:-1])
+    if weight is None and is_last.all():
+        return ordered, np.arange(below, below + len(ordered) + 1)
+    ends = np.flatnonzero(is_last)
     reached = ends + 1.0 if weight is None else weight[inside][order].cumsum()[ends]
     return ordered[ends], below + np.append(0.0, reached)
 
