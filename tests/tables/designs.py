@@ -4,8 +4,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.tables.files import open_table
+from oddsmith.tables.roles import Roles
 from oddsmith.tables.rows import values_of
-from oddsmith.tables.training import Roles, prepare
+from oddsmith.tables.training import prepare
 
 
 def learn(formula, data, **roles):

@@ -9,8 +9,9 @@ from oddsmith.fitting.settings import Decision, Settings, checked_level_count, o
 from oddsmith.shards import Budget
 from oddsmith.tables.files import ReadOptions, open_table
 from oddsmith.tables.missing import Policy
+from oddsmith.tables.roles import Roles
 from oddsmith.tables.syntax import parse
-from oddsmith.tables.training import Roles, prepare
+from oddsmith.tables.training import prepare
 
 
 def fit(
@@ -119,6 +120,8 @@ def fit(
         exact_levels=options.exact_levels,
         min_level_count=checked_level_count(min_level_count),
     )
+    if len(roles.order or ()) > 2:
+        settings.check_ordinal()
     budget = Budget.of(memory_limit)
     reader = open_table(data, options, scheduler)
     prepared = [prepare(formula, reader, roles, budget)]  # popped, so that only `estimate` holds it

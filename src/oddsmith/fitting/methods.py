@@ -92,8 +92,8 @@ def _check_model(training: Training, settings: Settings) -> None:
     encoding, family = training.encoding, training.outcome.family
     if family == "ordinal" and not encoding.intercept:
         raise OddsmithError("An ordinal model needs its cut points. Take out the '- 1' or '0 +'.")
-    if family == "ordinal" and settings.method == "firth":
-        raise OddsmithError('Firth\'s method is not for ordinal outcomes. Use method="ridge".')
+    if family == "ordinal":
+        settings.check_ordinal()
     if family != "binary" and settings.decision is not None:
         outcome = training.outcome
         raise OddsmithError(

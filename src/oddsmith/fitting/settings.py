@@ -118,6 +118,10 @@ class Settings:
             decision=decision,
         )
 
+    def check_ordinal(self) -> None:
+        if self.method == "firth":
+            raise OddsmithError('Firth\'s method is not for ordinal outcomes. Use method="ridge".')
+
 
 def _covariance(given: str | None, is_dependent: bool) -> Covariance:
     if given is None:

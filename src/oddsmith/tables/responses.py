@@ -1,14 +1,27 @@
 """The outcome's side of one shard of rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.tables.expressions import Integers
-from oddsmith.tables.outcomes import Outcome
-from oddsmith.tables.rows import Rows
+from oddsmith.errors import OddsmithError
+from oddsmith.tables.binding import Binder
+from oddsmith.tables.expressions import Integers, evaluate
+from oddsmith.tables.outcomes import (
+    Choices,
+    Outcome,
+    classes_of,
+    read_classes,
+    read_successes,
+    with_values,
+)
+from oddsmith.tables.roles import Roles, class_column
+from oddsmith.tables.rows import Rows, keys_of
+from oddsmith.tables.selection import Selection
+from oddsmith.tables.syntax import Syntax
 
 
 @dataclass(frozen=True)
@@ -39,6 +52,46 @@ class Response:
         if (source := self.rows.source) is None or self.outcome.trials is None:
             return None
         return np.asarray(np.cumsum(np.diff(source, prepend=source[:1]) > 0))
+
+
+def responder(
+    binder: Binder, syntax: Syntax, chosen: Selection, roles: Roles
+) -> tuple[Outcome, Callable[[Rows], Response]]:
+    """The outcome, and a function that gives a shard's side of it."""
+    reference = roles.reference.get(binder.label(syntax.outcome))
+    if roles.trials is None:
+        declared = class_column(syntax) in chosen.ordered
+        choices = Choices(roles.event, roles.order, reference, declared, roles.exact_levels)
+        outcome = as_read = read_classes(syntax.outcome, binder, choices)
+        if originals := chosen.originals.get(class_column(syntax) or ""):
+            outcome = with_values(outcome, originals)
+    elif any(given is not None for given in (roles.event, roles.order, reference)):
+        raise OddsmithError("With trials the outcome is a count, so it has no event or order.")
+    else:
+        outcome = as_read = read_successes(syntax.outcome, binder, roles.trials)
+
+    def respond(rows: Rows) -> Response:
+        if roles.trials is None:
+            response = Response(outcome, rows, classes_of(as_read, rows))
+        else:
+            events = evaluate(outcome.expression, rows.columns)
+            response = split_trials(outcome, rows, events, rows.columns[roles.trials])
+        if roles.cluster is None:
+            return response
+        return replace(response, cluster_keys=keys_of(response.rows.columns[roles.cluster]))
+
+    return outcome, respond
+
+
+def outcome_notes(outcome: Outcome) -> list[str]:
+    if outcome.family != "multinomial" or isinstance(outcome.levels[0], str):
+        return []
+    names = outcome.names
+    example = ",".join(names if len(names) <= 12 else [*names[:3], "..."])
+    return [
+        f"The numbers in {outcome.label!r} are taken as unordered classes. If they are grades, "
+        f"list them in `order` (--order {example})."
+    ]
 
 
 def split_trials(outcome: Outcome, rows: Rows, events: Floats, trials: Floats) -> Response:
