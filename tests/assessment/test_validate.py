@@ -44,6 +44,16 @@ def test_corrected_figures_are_near_those_of_new_rows(k, order):
     assert abs(corrected) < abs(apparent) / 3
 
 
+@pytest.mark.parametrize(
+    ("n", "options"), [(100, {}), (100, {"C": 0.1}), (24, {"method": "firth"})]
+)
+def test_calibrations_found_together_are_those_found_singly(n, options, monkeypatch):
+    fit = oddsmith.fit("y ~ .", patients(0, n, p=3, signal=2), **options)
+    together = fit.validate(30)
+    monkeypatch.setattr(validation, "_FEW_ROWS", 0)
+    np.testing.assert_allclose(figures(together), figures(fit.validate(30)), atol=1e-7)
+
+
 def test_two_rows_a_patient_are_resampled_together():
     once = patients(0, 120)
     twice = pl.concat([once.with_row_index("patient")] * 2)

@@ -9,7 +9,6 @@ import pytest
 from rich.cells import cell_len
 
 import oddsmith
-from oddsmith.inference.ratios import ratio_table
 
 BIRTHS = pl.read_csv(Path(__file__).parents[2] / "examples" / "birthwt.csv")
 
@@ -35,9 +34,9 @@ def test_an_odds_ratio_near_one_keeps_its_digits():
 
 def test_penalised_odds_ratios_are_against_the_reference():
     formula, reference = "C(ftv > 0) ~ C(race) * C(smoke) + C(race):age + age", {"race": 2}
-    plain = ratio_table(oddsmith.fit(formula, BIRTHS, reference=reference).state, 0.95)
-    ridge = ratio_table(oddsmith.fit(formula, BIRTHS, reference=reference, C=1e7).state, 0.95)
-    ridge = ridge.filter(~pl.col("is_reference"))
+    plain, ridge = (
+        oddsmith.fit(formula, BIRTHS, reference=reference, C=C).odds_ratios() for C in (None, 1e7)
+    )
     assert ridge["term"].equals(plain["term"])
     np.testing.assert_allclose(ridge["odds_ratio"], plain["odds_ratio"], rtol=1e-3)
 

@@ -174,8 +174,9 @@ def _show(
     """With `steps`, even none, the table is that of odds ratios."""
     from oddsmith.inference.layouts import printable
     from oddsmith.inference.odds import odds_summary, odds_table
-    from oddsmith.inference.ratios import ratio_table
+    from oddsmith.inference.ratios import exponentiated, log_ratio_numbers
     from oddsmith.inference.summary import summarise
+    from oddsmith.inference.wald import parameter_table
 
     state = result._with_intervals(interval, level)
     if format not in ("csv", "json"):
@@ -189,7 +190,8 @@ def _show(
 
     from oddsmith.tables.files import write_batches
 
-    tables = {"coefficients": ratio_table(state, level).drop("is_reference")}
+    numbers = exponentiated(log_ratio_numbers(state, level))
+    tables = {"coefficients": parameter_table(state, numbers).drop("is_reference")}
     if steps is not None:
         tables["odds_ratios"] = odds_table(state, level, steps)
     if format == "csv":

@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.fitting.settings import one_of
 from oddsmith.inference.layouts import Summary
 from oddsmith.inference.summary import summarise
-from oddsmith.inference.wald import is_profiled, wald_table
+from oddsmith.inference.wald import is_profiled, parameter_numbers, parameter_table
 from oddsmith.model.state import ModelState
 from oddsmith.tables.files import SparseReader, TableReader
 
@@ -72,7 +73,8 @@ class InferringModel:
             after `outcome` if the model is multinomial. An aliased term is null throughout, and a
             penalised model has estimates only.
         """
-        return self._native(wald_table(self._with_intervals(interval, level), level))
+        state = self._with_intervals(interval, level)
+        return self._native(parameter_table(state, parameter_numbers(state, level)))
 
     def odds_ratios(
         self,
@@ -270,4 +272,5 @@ class InferringFit(InferringModel):
         from oddsmith.inference.profile import profile
 
         likelihood = self._sample.likelihood
-        return lambda rows, shifts: profile(likelihood, rows @ likelihood.to_model, level, shifts)
+        to_model = likelihood.to_model(np.eye(likelihood.size))
+        return lambda rows, shifts: profile(likelihood, rows @ to_model, level, shifts)

@@ -24,7 +24,7 @@ def settle_uncertainty(sample: Sample) -> None:
         return
     if (robust := sample.robust_covariance) is not None:
         to_model = sample.likelihood.to_model
-        covariance = to_model @ robust @ to_model.T
+        covariance = to_model(to_model(robust).T)
         np.fill_diagonal(covariance, np.maximum(covariance.diagonal(), 0.0))
         packed = covariance[np.tri(len(covariance), dtype=bool)]
         estimates = msgspec.structs.replace(state.estimates, covariance=packed)
@@ -68,12 +68,13 @@ def _notes(sample: Sample) -> Iterator[str]:
 
 def parameter_profile(sample: Sample, level: float) -> Profile:
     """A refitted intercept is not at the profile's peak, so it keeps Wald's test and interval."""
-    combinations, estimates = sample.likelihood.to_model.copy(), sample.state.estimates
+    likelihood, estimates = sample.likelihood, sample.state.estimates
+    combinations = likelihood.to_model(np.eye(likelihood.size))
     refitted = slice(
         0, 0 if sample.solution is sample.optimum else None, estimates.parameters.shape[1]
     )
     combinations[refitted] = 0.0
-    result = profile(sample.likelihood, combinations, level)
+    result = profile(likelihood, combinations, level)
     estimate, error = (
         estimates.parameters.flat[refitted],
         np.sqrt(estimates.variances.flat[refitted]),

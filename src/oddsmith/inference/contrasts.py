@@ -9,7 +9,7 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.wald import wald_columns
+from oddsmith.inference.wald import as_columns, outcome_column, rivals, wald_numbers
 from oddsmith.model.intervals import dense_design
 from oddsmith.model.state import ModelState, Profile
 from oddsmith.tables.binding import find_level
@@ -52,20 +52,19 @@ def contrast_table(
         profile = profiler(combinations, shifts) if profiler else None
 
     n_classes = len(estimate) // max(len(cases), 1)
-    table = pl.DataFrame(wald_columns(estimate, error, level, profile)).select(
-        contrast=pl.Series([_versus(*case[:2]) for case in cases] * n_classes, dtype=pl.String),
-        at=pl.Series([_said(case[2]) or None for case in cases] * n_classes, dtype=pl.String),
-        odds_ratio=pl.col("estimate").exp(),
-        conf_low=pl.col("conf_low").exp(),
-        conf_high=pl.col("conf_high").exp(),
-        p_value="p_value",
-        estimate="estimate",
-        std_error="std_error",
-    )
+    found = wald_numbers(estimate, error, level, profile)
+    with np.errstate(over="ignore"):
+        ratios = {"odds_ratio": np.exp(estimate)} | {
+            k: np.exp(found[k]) for k in ("conf_low", "conf_high")
+        }
+    columns = [
+        pl.Series("contrast", [_versus(*case[:2]) for case in cases] * n_classes, pl.String),
+        pl.Series("at", [_said(case[2]) or None for case in cases] * n_classes, pl.String),
+        *as_columns(ratios | {k: found[k] for k in ("p_value", "estimate", "std_error")}),
+    ]
     if state.outcome.family == "multinomial":
-        classes = np.delete(np.arange(n_classes + 1), state.outcome.reference).repeat(len(cases))
-        table.insert_column(0, pl.Series("outcome", state.outcome.levels).gather(classes))
-    return table
+        columns.insert(0, outcome_column(state, rivals(state), len(cases)))
+    return pl.DataFrame(columns)
 
 
 def _resolved(encoding: Encoding, setting: Mapping[str, Any]) -> dict[str, list[Any]]:

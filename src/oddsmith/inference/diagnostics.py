@@ -9,9 +9,9 @@ import polars as pl
 from scipy.special import xlogy
 
 from oddsmith.arrays import Floats
-from oddsmith.inference.influence import Units, binary_influences, influences
+from oddsmith.inference.influence import WHOLE, binary_influences, corrected, unit_sums
 from oddsmith.inference.sample import Sample
-from oddsmith.inference.scores import probabilities
+from oddsmith.inference.scores import model_score
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block
@@ -33,6 +33,7 @@ class Diagnostics:
         Why a column is null.
     """
 
+    # Without `native`, the tables are in Polars, and for the rows that the fit used.
     def __init__(
         self, sample: Sample, native: Callable[[pl.DataFrame, bool], Any] | None = None
     ) -> None:
@@ -98,14 +99,11 @@ class Diagnostics:
         return "\n\n".join(parts)
 
 
-def diagnostics(sample: Sample) -> Diagnostics:
-    """In Polars, and for the rows that the fit used."""
-    return Diagnostics(sample)
-
-
 def _residuals(sample: Sample) -> dict[str, Floats]:
     """Beyond two classes a residual has a sign only if the classes have an order."""
-    block, family, fitted = sample.setup.block, sample.state.outcome.family, sample.probabilities()
+    block, family, solution = sample.setup.block, sample.state.outcome.family, sample.solution
+    predictors = block.predictors(solution.coefficients)
+    fitted = sample.setup.problem.family.probabilities(predictors, solution.intercepts)
     weight, outcome = block.weighted(np.ones(len(fitted))), block.outcome[:, None]
     if (codes := sample.training.response.table_rows) is not None:
         observed = np.zeros((sample.training.n_rows, 2))
@@ -143,24 +141,25 @@ def _influence(sample: Sample) -> Floats:
     result = np.empty((2, sample.training.n_rows))
 
     def fill(block: Block, out: Floats) -> tuple[()]:
-        weight = block.weighted(np.ones(block.design.n_rows))
         if codes is None and likelihood.problem.family.n_classes == 2:
-            residuals, lengths = binary_influences(likelihood, block, weight, 1.0)
-            out[:] = weight * probabilities(likelihood, block).prod(axis=1), residuals**2
-            out *= np.asarray(lengths)
+            residuals, out[0], lengths = binary_influences(likelihood, block, 1.0)
+            out[1] = residuals**2 * lengths
             return ()
-        for units, scores, leverage in influences(
-            likelihood, block, Units(codes, weight, weight), 1
+        for units, score, root in unit_sums(
+            likelihood, model_score(likelihood, True), block, codes
         ):
-            out[0, units], out[1, units] = leverage, np.einsum("ij,ij->i", scores, scores)
+            scores, out[0, units] = corrected(likelihood, score, np.asarray(root), 1.0)
+            out[1, units] = np.einsum("ij,ij->i", scores, scores)
         return ()
 
     with working_on(likelihood.problem):
         if codes is None:
-            likelihood.problem.source.sum(lambda block: fill(block, result[:, block.place]))
+            likelihood.sum(
+                lambda _, block: fill(block, result[:, block.place]), likelihood.gram_work
+            )
         else:
             fill(likelihood.block_of(sample.setup.pieces.whole("")), result)
-    result[1] = np.where(result[0] < 1 - 1e-9, result[1] / likelihood.size, np.nan)
+    result[1] = np.where(result[0] < WHOLE, result[1] / likelihood.size, np.nan)
     return result
 
 

@@ -1,4 +1,4 @@
-"""A row of `ratio_table`, rounded for reading."""
+"""A parameter's row of estimates and odds ratios, rounded for reading."""
 
 import math
 from collections.abc import Mapping

@@ -123,15 +123,18 @@ class Held:
         )
 
     def _adopt(self, inverse: Floats, measured_at: Point) -> None:
-        self._measured, self._age = (measured_at, inverse), 0
-        self._use(inverse)
-
-    def _use(self, inverse: Floats) -> None:
         """`_towards` turns a change in the held values into the best change of the coordinates."""
-        self._inverse, crossed = inverse, self.constraints @ inverse
-        variance = crossed @ self.constraints.T
+        self._measured, self._age = (measured_at, inverse), 0
+        # BFGS adds `left.T @ right` to the inverse. Kept apart, that costs no more than a vector.
+        self._left = self._right = np.empty((0, len(inverse)))
+        used = self.constraints.any(axis=0)
+        crossed = self.constraints[:, used] @ inverse[used]
+        self.variance = variance = crossed @ self.constraints.T
         towards = crossed / variance if len(crossed) == 1 else np.linalg.solve(variance, crossed)
         self._towards = towards.T
+
+    def _mapped(self, slope: Floats) -> Floats:
+        return np.asarray(self._measured[1] @ slope + self._right @ slope @ self._left)
 
     def start(self, terms: Terms) -> None:
         self._last: tuple[Point, Floats] | None = None
@@ -144,17 +147,20 @@ class Held:
             self._learn(moved, slope - self._last[1])
         self._last = point, slope
         # Projected twice, since the slope across the constraints can dwarf that along them.
-        change = self._inverse @ (self.constraints.T @ (slope @ self._towards) - slope)
+        change = self._mapped(self.constraints.T @ (slope @ self._towards) - slope)
         change -= self._towards @ (self.constraints @ change)
         return Step(self.likelihood.to_parameters(change), 1)
 
     def _learn(self, moved: Floats, turned: Floats) -> None:
         self._age += 1
         if (curvature := moved @ turned) > 0:
-            mapped = self._inverse @ turned
+            mapped = self._mapped(turned)
             blend = moved * (1 + turned @ mapped / curvature) / 2 - mapped
-            update = np.outer(moved / curvature, blend)
-            self._use(self._inverse + update + update.T)
+            pair = np.array([moved / curvature, blend])
+            self._left = np.concatenate([self._left, pair])
+            self._right = np.concatenate([self._right, pair[::-1]])
+            # The move left the held values alone, so their variance is as it was.
+            self._towards -= pair[0][:, None] * (turned @ self._towards)
 
     def improve(self, point: Point, progress: Progress) -> bool:
         # Firth's Hessian is not the information, so there the steps must have time to learn it.
@@ -210,9 +216,8 @@ def likelihood_ratio(
     """Twice the loss that holding the values costs; NaN if that fit cannot be found."""
     held, origin = Held(likelihood, constraints), likelihood.coordinates(likelihood.parameters)
     distance = constraints @ origin - values
-    variance = constraints @ likelihood.inverse @ constraints.T
     # Seven digits of the statistic. Wald's may be far the larger, hence the cap.
-    slack = 1e-7 * float(np.clip(distance @ np.linalg.solve(variance, distance), 1e-4, 100))
+    slack = 1e-7 * float(np.clip(distance @ np.linalg.solve(held.variance, distance), 1e-4, 100))
     loss = least = likelihood.optimum.loss
     try:
         for _ in range(_MOST_STAGES):

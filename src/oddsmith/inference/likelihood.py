@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dtrtri
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.inference.engine import Piece, Setup
@@ -49,6 +49,11 @@ class Likelihood:
             return self.setup.pieces.sum(lambda piece: function(piece, self.block_of(piece)))
         return self.problem.source.sum(partial(function, self.setup.pieces.whole("")), work)
 
+    @property
+    def gram_work(self) -> float:
+        """The `work` of a sum whose result is a Gram matrix."""
+        return self.problem.design.gram_cost() / self.problem.shape[0] ** 2
+
     @cached_property
     def objective(self) -> Problem:
         """What the fit minimised."""
@@ -57,6 +62,14 @@ class Likelihood:
     @cached_property
     def optimum(self) -> Point:
         return self.objective.evaluate(self.parameters)
+
+    def predictors(self, block: Block) -> Floats:
+        """(rows, predictors) at the optimum, with any offset but without intercepts."""
+        return block.predictors(self.parameters[self.lead :])
+
+    def probabilities(self, predictors: Floats) -> Floats:
+        intercepts = self.parameters[: self.lead] if self.lead else np.zeros((1, 1))
+        return self.problem.family.probabilities(predictors, intercepts)
 
     def coordinates(self, parameters: Floats) -> Floats:
         centred = uncentred(parameters.copy(), -self.problem.centre, self.lead)
@@ -77,8 +90,8 @@ class Likelihood:
         free = (np.arange(len(parameters))[:, None] * width + self.classes).ravel()
         with single_threaded_blas():
             information = self.objective.hessian(parameters)[np.ix_(free, free)]
-            upper = Cholesky(information, 0.0, jitter=0.0).upper
-            return np.asarray(solve_triangular(upper, np.eye(self.size), check_finite=False))
+            lower = Cholesky(information, 0.0, jitter=0.0).upper.T
+            return np.asarray(np.triu(dtrtri(lower, lower=1, overwrite_c=1)[0].T))
 
     @cached_property
     def root(self) -> Floats:
@@ -89,14 +102,13 @@ class Likelihood:
         """The model-based covariance."""
         return np.asarray(self.root @ self.root.T)
 
-    @cached_property
-    def to_model(self) -> Floats:
-        """The matrix that gives `Estimates.parameters`, flattened, from the coordinates."""
+    def to_model(self, coordinates: Floats) -> Floats:
+        """`Estimates.parameters`, flattened, for each column of coordinates."""
         lead, width = self.lead, len(self.classes)
-        by_row = np.zeros((self.setup.problem.shape[0], self.problem.shape[0]))
-        places = np.concatenate([np.arange(lead), lead + self.setup.positions[self.columns]])
-        by_row[places, np.arange(len(places))] = 1.0
-        by_row[:lead, lead:] = -self.problem.centre
+        given = coordinates.reshape(-1, width, coordinates.shape[1]).swapaxes(0, 1)
+        result = np.zeros((width, self.setup.problem.shape[0], coordinates.shape[1]))
+        result[:, lead + self.setup.positions[self.columns]] = given[:, lead:]
+        result[:, :lead] = given[:, :lead] - (self.problem.centre @ given[:, lead:])[:, None]
         if self.setup.outcome.family == "ordinal":
-            by_row[:lead] *= -1
-        return np.asarray(np.einsum("ij,kl->kijl", by_row, np.eye(width)).reshape(-1, self.size))
+            result[:, :lead] *= -1
+        return result.reshape(-1, coordinates.shape[1])

@@ -9,27 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.inference import summary
 from oddsmith.inference.figures import p_value_figure, ratio_figures
 from oddsmith.inference.layouts import Row, Section, Summary
-from oddsmith.inference.ratios import RATIOS, is_curve, log_ratio_table
-from oddsmith.inference.wald import table_order
+from oddsmith.inference.ratios import RATIOS, exponentiated, is_curve, log_ratio_numbers
+from oddsmith.inference.wald import as_columns, outcome_column, rivals
 from oddsmith.model.state import ModelState
 from oddsmith.tables.terms import Categorical, Matrix, Numeric, Term
 from oddsmith.tables.wording import suggestion
 
 Steps = Mapping[str, float] | None
-
-_SCHEMA = {
-    "term": pl.String,
-    "variable": pl.String,
-    "level": pl.String,
-    "column": pl.Int64,
-    "step": pl.Float64,
-    "reference": pl.Boolean,
-}
 
 
 class _Line(NamedTuple):
@@ -55,38 +46,57 @@ def odds_table(state: ModelState, level: float = 0.95, per: Steps = None) -> pl.
     unknown = np.full(len(outcome.levels), np.nan)
     counts = np.array([unknown if line.counts is None else line.counts for line in lines])
     counts = counts.reshape(len(lines), len(unknown))
-    frame = pl.DataFrame([line[:-1] for line in lines], schema=_SCHEMA, orient="row")
-    ratios = log_ratio_table(state, level)[np.argsort(table_order(state))]
-    lead, width = state.estimates.intercepts.shape[1], state.estimates.parameters.shape[1]
-
-    def for_class(row: int, k: int) -> pl.DataFrame:
-        own = ratios.select(pl.all().gather(frame["column"] + lead + row * width))
-        is_reference = frame["reference"] | own["is_reference"].fill_null(False)
-        ratio, low, high = own.select((RATIOS * frame["step"]).exp())
-        return frame.select("term", "variable", "level").with_columns(
-            n=_counted(counts.sum(axis=1)),
-            events=_counted(counts[:, k] * (np.nan if outcome.family == "ordinal" else 1)),
-            odds_ratio=pl.when(is_reference).then(1.0).otherwise(ratio),
-            conf_low=low,
-            conf_high=high,
-            p_value=pl.when(ratio.is_not_null()).then(own["p_value"]),
-            reference=is_reference,
-        )
-
-    if outcome.family != "multinomial":
-        return for_class(0, 1)
-    tables = (
-        for_class(row, k).insert_column(0, pl.Series("outcome", outcome.levels)[[k] * len(lines)])
-        for row, k in enumerate(state.modelled)
-        if k != outcome.reference
+    is_multinomial = outcome.family == "multinomial"
+    classes = rivals(state) if is_multinomial else [1]
+    found = _ratios(
+        state, level, lines, np.isin(state.modelled, classes) if is_multinomial else [0]
     )
-    return pl.concat(tables, how="vertical_relaxed")
+    events = counts[:, classes].T.ravel() * (np.nan if outcome.family == "ordinal" else 1)
+    columns = [
+        *([outcome_column(state, classes, len(lines))] if is_multinomial else []),
+        *(
+            pl.Series(name, [line[j] for line in lines] * len(classes), pl.String)
+            for j, name in enumerate(("term", "variable", "level"))
+        ),
+        _counted("n", np.tile(counts.sum(axis=1), len(classes))),
+        _counted("events", events),
+        *as_columns(found),
+    ]
+    return pl.DataFrame(columns)
 
 
-def _counted(counts: Floats) -> pl.Series:
-    series = pl.Series(counts, nan_to_null=True)
-    is_whole = not (np.nan_to_num(counts) % 1).any() and not (counts > 2**62).any()
-    return series.cast(pl.Int64) if is_whole else series
+def _ratios(
+    state: ModelState, level: float, lines: list[_Line], predictors: Any
+) -> dict[str, Array]:
+    """For each of the chosen predictors, a row for each line."""
+    estimates, logs = state.estimates, log_ratio_numbers(state, level)
+    has_column = np.array([line.column is not None for line in lines], bool)
+    columns = [estimates.intercepts.shape[1] + x.column for x in lines if x.column is not None]
+
+    def picked(name: str) -> Floats:
+        values = logs[name].reshape(estimates.parameters.shape)[predictors]
+        result = np.full((len(values), len(lines)), np.nan)
+        result[:, has_column] = values[:, columns]
+        return result
+
+    found = exponentiated(
+        {name: picked(name) for name in RATIOS}, np.array([x.step for x in lines])
+    )
+    is_reference = (picked("is_reference") == 1) | np.array([x.reference for x in lines], bool)
+    table = {
+        "odds_ratio": np.where(is_reference, 1.0, found["odds_ratio"]),
+        "conf_low": found["odds_low"],
+        "conf_high": found["odds_high"],
+        "p_value": np.where(np.isnan(found["odds_ratio"]), np.nan, picked("p_value")),
+        "reference": is_reference,
+    }
+    return {name: values.ravel() for name, values in table.items()}
+
+
+def _counted(name: str, counts: Floats) -> pl.Series:
+    if (counts % 1 > 0).any() or (counts > 2**62).any():
+        return pl.Series(name, counts, nan_to_null=True)
+    return pl.Series(name, [None if math.isnan(n) else int(n) for n in counts.tolist()], pl.Int64)
 
 
 def _steps(state: ModelState, per: Mapping[str, float]) -> dict[str, float]:

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.inference.sample import Sample
-from oddsmith.inference.scores import Loadings, linear_predictors, probabilities
-from oddsmith.inference.spread import Score, spread
+from oddsmith.inference.scores import Loadings, Score
+from oddsmith.inference.spread import spread
 from oddsmith.inference.term_tests import squared_distance, table_of_tests
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.solver import working_on
@@ -75,32 +75,31 @@ def _efficient_scores(sample: Sample) -> tuple[Floats, Floats, Floats]:
     net = np.eye(len(score))[:, departing] - fitted @ explained
     variance = by_model = net.T @ information @ net
 
-    def loadings(block: Block) -> tuple[Loadings, None]:
-        residuals = _slopes(likelihood, block)[0].T[:, None]
+    def terms(predictors: Floats, outcome: Array) -> tuple[Loadings, None]:
+        residuals = _slopes(likelihood, predictors, outcome)[0].T[:, None]
         return Loadings(residuals, residuals), None
 
     if sample.state.errors.is_robust:
-        meat = spread(
-            likelihood, sample.training, Score(len(score), False, loadings, lambda x, _: x)
-        )
+        meat = spread(likelihood, sample.training, Score(len(score), 0, terms))
         variance = net.T @ meat @ net
     return score @ net, by_model, variance
 
 
-def _slopes(likelihood: Likelihood, block: Block) -> tuple[Floats, Floats, Floats]:
+def _slopes(likelihood: Likelihood, predictors: Floats, outcome: Array) -> tuple[Floats, ...]:
     """By cut and row: the score, the expected information, and that shared with the next cut."""
-    odds = likelihood.parameters[: likelihood.lead] + linear_predictors(likelihood, block).T
+    odds = likelihood.parameters[: likelihood.lead] + predictors.T
     density = expit(odds) * expit(-odds)
-    fitted = np.maximum(probabilities(likelihood, block).T, 1e-300)
+    fitted = np.maximum(likelihood.probabilities(predictors).T, 1e-300)
     above, below = density / fitted[1:], density / fitted[:-1]
     cuts = np.arange(likelihood.lead)[:, None]
-    score = above * (block.outcome == cuts + 1) - below * (block.outcome == cuts)
+    score = above * (outcome == cuts + 1) - below * (outcome == cuts)
     return score, density * (above + below), -above[:-1] * density[1:]
 
 
 def _sums(likelihood: Likelihood, block: Block) -> tuple[Floats, Floats]:
     centre, n_cuts = likelihood.problem.centre, likelihood.lead
-    scores, own, shared = map(block.weighted, _slopes(likelihood, block))
+    slopes = _slopes(likelihood, likelihood.predictors(block), block.outcome)
+    scores, own, shared = map(block.weighted, slopes)
     totals = scores.sum(axis=1)
     score = np.vstack([totals, block.design.transposed_product(scores) - np.outer(centre, totals)])
     information = np.zeros((*score.shape, *score.shape))

@@ -1,27 +1,27 @@
 """Which coefficients are log odds ratios, and against what."""
 
 import numpy as np
-import polars as pl
 
-from oddsmith.arrays import Floats
-from oddsmith.inference.wald import table_order, wald_table
+from oddsmith.arrays import Array, Floats
+from oddsmith.inference.wald import parameter_numbers
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Mask
 from oddsmith.tables.terms import Basis, Categorical, Encoding, Term
 
-RATIOS = pl.col("odds_ratio", "odds_low", "odds_high")
+RATIOS = ("odds_ratio", "odds_low", "odds_high")
 
 
-def ratio_table(state: ModelState, level: float) -> pl.DataFrame:
-    """`wald_table` with `odds_ratio`, `odds_low`, `odds_high` and `is_reference`.
+@np.errstate(over="ignore")
+def exponentiated(numbers: dict[str, Array], steps: Floats | float = 1.0) -> dict[str, Array]:
+    """`log_ratio_numbers`, with ratios for these steps in place of logarithms."""
+    return numbers | {name: np.exp(numbers[name] * steps) for name in RATIOS}
+
+
+def log_ratio_numbers(state: ModelState, level: float) -> dict[str, Array]:
+    """`parameter_numbers`, with the logarithms of the three `RATIOS`, and `is_reference`.
 
     Intercepts and the columns of a spline compare nothing, so they have no odds ratio.
     """
-    return log_ratio_table(state, level).with_columns(RATIOS.exp())
-
-
-def log_ratio_table(state: ModelState, level: float) -> pl.DataFrame:
-    """With logarithms in the three columns, which a step can multiply without overflow."""
     encoding, estimates = state.encoding, state.estimates
     log_ratios = estimates.coefficients
     is_reference = np.zeros(log_ratios.shape, dtype=bool)
@@ -30,18 +30,13 @@ def log_ratio_table(state: ModelState, level: float) -> pl.DataFrame:
         if state.outcome.family == "multinomial":
             log_ratios -= log_ratios[state.outcome.reference].copy()
             is_reference[state.outcome.reference] = True
-    log_ratios = np.where(_compares(encoding), log_ratios, np.nan)
 
-    before, order = [(0, 0), (estimates.intercepts.shape[1], 0)], table_order(state)
-    log_ratios = np.pad(log_ratios, before, constant_values=np.nan).ravel()[order]
-    log_ratio = pl.lit(pl.Series(log_ratios, nan_to_null=True))
-    shown = pl.when(log_ratio.is_not_null() & pl.col("estimate").is_not_null())
-    return wald_table(state, level).with_columns(
-        odds_ratio=shown.then(log_ratio),
-        odds_low=shown.then(pl.col("conf_low")),
-        odds_high=shown.then(pl.col("conf_high")),
-        is_reference=pl.Series(np.pad(is_reference, before).ravel()[order]),
-    )
+    numbers, none = parameter_numbers(state, level), np.full(estimates.intercepts.shape, np.nan)
+    log_ratio = np.hstack([none, np.where(_compares(encoding), log_ratios, np.nan)]).ravel()
+    is_hidden = np.isnan(log_ratio + numbers["estimate"])
+    ratios = np.where(is_hidden, np.nan, [log_ratio, numbers["conf_low"], numbers["conf_high"]])
+    numbers |= zip(RATIOS, ratios, strict=True)
+    return numbers | {"is_reference": np.hstack([none > 0, is_reference]).ravel()}
 
 
 def is_curve(encoding: Encoding, term: Term) -> bool:

@@ -1,20 +1,25 @@
 """Probabilities, or their rates of change, summed over rows, with the derivatives of those sums."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from oddsmith.arrays import Floats
+from oddsmith.design import Design
 from oddsmith.model.state import ModelState
+from oddsmith.probabilities import softmax
+
+_NUMBERS_AT_ONCE = 200_000
 
 
 class Response(NamedTuple):
     """For each class that is reported: a weighted sum over rows, and its derivatives."""
 
     total: Floats  # (classes,)
+    on_shifts: Floats  # (classes, predictors), as a predictor moves alike in every row
     on_intercepts: Floats  # (classes, predictors, intercepts)
-    on_predictors: Floats  # (classes, predictors, rows)
+    on_columns: Callable[[Design], Floats]  # (classes, predictors, the design's columns)
 
 
 def respond(
@@ -28,40 +33,53 @@ def respond(
     if state.outcome.family == "ordinal":
         return _ordinal(intercepts[0], predictors, weight, direction)
     predictors = predictors + intercepts.sum(axis=1, keepdims=True)
-    if state.outcome.family == "binary":
-        value, slope = _logistic(predictors, direction)
-        total, on_predictors = value @ weight, (slope * weight)[None]
-    else:
-        total, on_predictors = _softmax(state, predictors, weight, direction)
-    on_intercepts = on_predictors.sum(axis=2, keepdims=True)[..., : intercepts.shape[1]]
-    return Response(total, on_intercepts, on_predictors)
+    if state.outcome.family == "multinomial":
+        return _softmax(state, predictors, weight, direction)
+    value, slope = _logistic(predictors, weight, direction)
+    on_shifts = slope.sum(axis=1, keepdims=True)
+    return Response(
+        value,
+        on_shifts,
+        on_shifts[..., None][..., : intercepts.size],
+        lambda design: design.transposed_product(slope).T[:, None],
+    )
 
 
-def _logistic(x: Floats, direction: Floats | None) -> tuple[Floats, Floats]:
-    small = np.exp(-abs(x))
-    large = 1 / (1 + small)
-    density = small * large * large
+def _logistic(x: Floats, weight: Floats, direction: Floats | None) -> tuple[Floats, Floats]:
+    """For each row of `x`: the weighted sum, and each term's slope."""
+    odds = np.exp(np.minimum(x, 700.0))
+    against = 1 / (1 + odds)
+    chance = odds * against
+    slope = chance * against * weight
     if direction is None:
-        return expit(x), density
-    rate = density * direction
-    return rate, rate * np.tanh(-x / 2)
+        return chance @ weight, slope
+    slope *= direction
+    return slope.sum(axis=1), slope * (against - chance)
 
 
 def _ordinal(
     cuts: Floats, predictors: Floats, weight: Floats, direction: Floats | None
 ) -> Response:
     """A class's probability is that of passing the cut below it, less that of passing the next."""
-    value, slope = _logistic(predictors - cuts[:, None], direction)
-    slope *= weight
+    value, slope = _logistic(predictors - cuts[:, None], weight, direction)
     signs = np.eye(len(cuts) + 1, len(cuts), -1) - np.eye(len(cuts) + 1, len(cuts))
-    total = signs @ (value @ weight)
+    total, on_cuts = signs @ value, -signs * slope.sum(axis=1)
     total[0] += weight.sum() * (direction is None)
-    return Response(total, (-signs * slope.sum(axis=1))[:, None], (signs @ slope)[:, None])
+    return Response(
+        total,
+        -on_cuts.sum(axis=1, keepdims=True),
+        on_cuts[:, None],
+        lambda design: (signs @ design.transposed_product(slope).T)[:, None],
+    )
 
 
 def _softmax(
     state: ModelState, predictors: Floats, weight: Floats, direction: Floats | None
-) -> tuple[Floats, Floats]:
+) -> Response:
+    """A row adds `left[c] * fitted[d] + left[d] * fitted[c]` to the pair of classes c and d.
+
+    Class c's derivative in predictor d is minus that. In its own it is the sum of its pairs.
+    """
     modelled, k = state.modelled, len(state.outcome.levels)
 
     def widened(by_predictor: Floats) -> Floats:
@@ -69,13 +87,38 @@ def _softmax(
         by_class[modelled] = by_predictor
         return by_class
 
-    fitted = softmax(widened(predictors), axis=0)
-    value = fitted * weight
-    if direction is not None:
+    def derivatives(halves: Floats) -> Floats:
+        slopes, own = -halves - halves.swapaxes(0, 1), np.diag_indices(k)
+        slopes[own] = 0.0
+        slopes[own] = -slopes.sum(axis=1)
+        return slopes[:, modelled]
+
+    fitted = softmax(widened(predictors))
+    if direction is None:
+        total, left = fitted @ weight, fitted * (weight / 2)
+    else:
         moves = widened(direction)
-        moves = moves - (fitted * moves).sum(axis=0)
-        value, weighted = value * moves, value
-    slopes = value[:, None] * (np.eye(k)[:, modelled, None] - fitted[modelled])
-    if direction is not None:
-        slopes -= weighted[:, None] * (fitted * moves)[modelled]
-    return value.sum(axis=1), slopes
+        left = fitted * weight * (moves - (fitted * moves).sum(axis=0))
+        total = left.sum(axis=1)
+    on_shifts = derivatives(left @ fitted.T)
+    return Response(
+        total,
+        on_shifts,
+        on_shifts[..., None][..., : state.estimates.intercepts.shape[1]],
+        lambda design: derivatives(_crossed(design, left, fitted)),
+    )
+
+
+def _crossed(design: Design, left: Floats, right: Floats) -> Floats:
+    """The sum over rows of `left[c] * right[d] * column j`, by c, d and j."""
+    k, width = len(left), design.n_columns
+    if width > 3 * k:
+        return np.array([design.transposed_product(each * right).T for each in left])
+    total, step = np.zeros((k * width, k)), max(_NUMBERS_AT_ONCE // (k * width or 1), 256)
+    for start in range(0, design.n_rows, step):
+        rows = slice(start, min(start + step, design.n_rows))
+        values = design.to_array(np.arange(rows.start, rows.stop)).T.copy()
+        total += (left[:, None, rows] * values).reshape(k * width, rows.stop - start) @ right.T[
+            rows
+        ]
+    return total.reshape(k, width, k).swapaxes(1, 2)

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, Self
 
 import msgspec
-import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.inference.engine import Setup
@@ -13,7 +12,6 @@ from oddsmith.inference.likelihood import Likelihood
 from oddsmith.inference.sandwich import sandwich
 from oddsmith.model.state import ModelState, Profile
 from oddsmith.solve import Solution
-from oddsmith.sources.memory import threaded_product
 from oddsmith.tables.training import Training
 
 
@@ -50,15 +48,3 @@ class Sample:
     def parameters(self) -> Floats:
         """The optimum's, shaped as the problem's."""
         return self.optimum.parameters(self.setup.problem.lead)
-
-    def products(self, solution: Solution) -> Floats:
-        """(rows, predictors): the linear predictors with any offset, but without intercepts."""
-        block = self.setup.block
-        products = threaded_product(block.design, solution.coefficients)
-        return products + block.offset if block.offset.size else products
-
-    def probabilities(self, solution: Solution | None = None) -> Floats:
-        """(rows, classes), from the model or from a refit of it."""
-        solution = solution or self.solution
-        family = self.setup.problem.family
-        return np.asarray(family.probabilities(self.products(solution), solution.intercepts))

@@ -1,100 +1,112 @@
 """The covariance of a score over the independent units of the data, wherever their rows lie."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats, scrambled
 from oddsmith.inference.engine import Piece
-from oddsmith.inference.influence import Units, unit_sums
+from oddsmith.inference.influence import roots_of, unit_sums
 from oddsmith.inference.likelihood import Likelihood
-from oddsmith.inference.scores import Loadings
+from oddsmith.inference.scores import Finish, Score
+from oddsmith.inference.sparse_scores import SparseScores, is_mostly_levels
 from oddsmith.sources import Block
 from oddsmith.tables.training import Training
 
 _MOST_NUMBERS = 1 << 22  # in the clusters' sums; beyond that, each cluster's rows are gathered
 
+Rows = Block | SparseScores
 
-class Score(NamedTuple):
-    """`loadings` gives a block's scores, of `size` entries, and any roots of their information.
 
-    `finish` takes some units' sums of those to the vectors whose outer products are added.
+class Units(NamedTuple):
+    """`codes` gives each row's unit, or is None if each row is one.
+
+    A unit stands for `copies` independent ones.
     """
 
-    size: int
-    has_roots: bool
-    loadings: Callable[[Block], tuple[Loadings, Loadings | None]]
-    finish: Callable[[Floats, Floats | None], Floats]
+    codes: Array | None
+    copies: Floats
 
 
-def row_units(piece: Piece, block: Block, frequencies: str | None) -> Units:
-    """The table's rows, each as often as its frequency weight says. Trials need a whole piece."""
-    codes, weight = piece.response.table_rows, block.weighted(np.ones(len(block.outcome)))
-    copies = np.ones(len(weight) if codes is None else codes.max(initial=-1) + 1)
+def row_units(piece: Piece, block: Block, frequencies: str | None) -> tuple[Block, Units]:
+    """The table's rows, each as often as its frequency weight says. Trials need a whole piece.
+
+    The block's weights become those within a unit.
+    """
+    codes = piece.response.table_rows
+    copies = np.ones(len(block.outcome) if codes is None else codes.max(initial=-1) + 1)
     if frequencies is not None:
         repeats = piece.response.rows.columns[frequencies][block.place]
         copies[slice(None) if codes is None else codes] = repeats
-        weight = weight / repeats
-    return Units(codes, weight, copies)
+        block = block.with_weight(block.weighted(np.ones(len(repeats))) / repeats)
+    return block, Units(codes, copies)
 
 
-def spread(likelihood: Likelihood, training: Training, score: Score) -> Floats:
-    """The sum of each unit's outer product."""
-    pieces, centre = likelihood.setup.pieces, likelihood.problem.centre
-    frequencies = training.roles.weights
+def spread(
+    likelihood: Likelihood, training: Training, score: Score, finish: Finish | None = None
+) -> Floats:
+    """The sum of each unit's outer product.
 
-    def of_units(block: Block, units: Units) -> tuple[Floats]:
-        sums = unit_sums(block, centre, units, *score.loadings(block))
-        return (_outer(score, ((units.copies[own], x, roots) for own, x, roots in sums)),)
+    The vectors are the units' scores, or what `finish` makes of those and of any roots.
+    """
+    pieces, frequencies = likelihood.setup.pieces, training.roles.weights
+    is_sparse = not score.n_roots and is_mostly_levels(likelihood)
+
+    def rows_of(piece: Piece, block: Block) -> Rows:
+        return SparseScores.of(likelihood, score, piece, block) if is_sparse else block
+
+    def of_units(rows: Rows, units: Units) -> tuple[Floats]:
+        if isinstance(rows, SparseScores):
+            return (rows.outer(*units, finish),)
+        sums = unit_sums(likelihood, score, rows, units.codes)
+        return (_outer(score, finish, ((units.copies[own], *rest) for own, *rest in sums)),)
 
     def of_rows(piece: Piece, block: Block) -> tuple[Floats]:
-        return of_units(block, row_units(piece, block, frequencies))
+        block, units = row_units(piece, block, frequencies)
+        return of_units(rows_of(piece, block), units)
 
-    def of_clusters(block: Block, keys: Array) -> tuple[Floats]:
-        return of_units(block, _clusters(block, keys)[1])
+    def of_clusters(rows: Rows, keys: Array) -> tuple[Floats]:
+        distinct, codes = np.unique(keys, return_inverse=True)
+        return of_units(rows, Units(codes, np.ones(len(distinct))))
 
-    def keyed(piece: Piece) -> tuple[Block, Array]:
-        return likelihood.block_of(piece), np.asarray(piece.response.cluster_keys)
+    def keyed(piece: Piece) -> tuple[Rows, Array]:
+        return rows_of(piece, likelihood.block_of(piece)), np.asarray(piece.response.cluster_keys)
 
-    if not training.n_clusters and training.outcome.trials is None:
-        problem = likelihood.problem
-        return likelihood.sum(of_rows, problem.design.gram_cost() / problem.shape[0] ** 2)[0]
+    if not (training.n_clusters or training.outcome.trials or is_sparse):
+        return likelihood.sum(of_rows, likelihood.gram_work)[0]
     if not training.n_clusters:
         return pieces.sum(lambda piece: of_rows(piece, likelihood.block_of(piece)))[0]
     if len(pieces) == 1:
         return pieces.sum(lambda piece: of_clusters(*keyed(piece)))[0]
-    if training.n_clusters * score.size ** (1 + score.has_roots) <= _MOST_NUMBERS:
-        (sums,) = pieces.sum(lambda piece: (_ClusterSums.of(*keyed(piece), centre, score),))
-        return _outer(score, [(np.ones(len(sums.keys)), *sums.scores_and_roots(score.size))])
+    if training.n_clusters * score.size ** (2 if score.n_roots else 1) <= _MOST_NUMBERS:
+        (sums,) = pieces.sum(lambda piece: (_ClusterSums.of(likelihood, score, *keyed(piece)),))
+        batch = np.ones(len(sums.keys)), *sums.scores_and_roots(score.size)
+        return _outer(score, finish, [batch])
     count = len(pieces)
     gathered = pieces.regroup(lambda piece: _by_key(*keyed(piece), count), count)
     return gathered.sum(lambda parts: of_clusters(*_joined(parts)))[0]
 
 
-def _outer(score: Score, batches: Iterable[tuple[Floats, Floats, Floats | None]]) -> Floats:
+def _outer(score: Score, finish: Finish | None, batches: Iterable[tuple[Any, ...]]) -> Floats:
+    """A batch has some units' copies, scores and roots."""
     total = np.zeros((score.size, score.size))
     for copies, sums, roots in batches:
-        vectors = score.finish(sums, roots) * np.sqrt(copies[:, None])
+        vectors = (finish(sums, roots) if finish else sums) * np.sqrt(copies[:, None])
         total += vectors.T @ vectors
     return total
 
 
-def _clusters(block: Block, keys: Array) -> tuple[Array, Units]:
-    distinct, codes = np.unique(keys, return_inverse=True)
-    return distinct, Units(codes, block.weighted(np.ones(len(keys))), np.ones(len(distinct)))
-
-
-def _by_key(block: Block, keys: Array, count: int) -> list[tuple[Block, Array]]:
+def _by_key(rows: Any, keys: Array, count: int) -> list[tuple[Rows, Array]]:
     homes = (scrambled(keys) % count).astype(np.intp)
     groups = np.split(homes.argsort(), np.bincount(homes, minlength=count).cumsum()[:-1])
-    return [(Block.joined([block.rows(rows)]), keys[rows]) for rows in groups]
+    return [(rows.joined([rows.rows(own)]), keys[own]) for own in groups]
 
 
-def _joined(parts: list[tuple[Block, Array]]) -> tuple[Block, Array]:
-    blocks, keys = zip(*parts, strict=True)
-    return Block.joined(blocks), np.concatenate(keys)
+def _joined(parts: list[tuple[Rows, Array]]) -> tuple[Rows, Array]:
+    rows, keys = zip(*parts, strict=True)
+    return rows[0].joined(rows), np.concatenate(keys)
 
 
 @dataclass
@@ -105,10 +117,12 @@ class _ClusterSums:
     sums: Floats
 
     @classmethod
-    def of(cls, block: Block, keys: Array, centre: Floats, score: Score) -> "_ClusterSums":
-        (distinct, units), size = _clusters(block, keys), score.size
-        sums = np.empty((len(distinct), size + size**2 * score.has_roots))
-        for members, own, roots in unit_sums(block, centre, units, *score.loadings(block)):
+    def of(cls, likelihood: Likelihood, score: Score, rows: Rows, keys: Array) -> "_ClusterSums":
+        (distinct, codes), size = np.unique(keys, return_inverse=True), score.size
+        if isinstance(rows, SparseScores):
+            return cls(distinct, rows.sums(codes, np.ones(len(distinct))).toarray())
+        sums = np.empty((len(distinct), size + size**2 * bool(score.n_roots)))
+        for members, own, roots in unit_sums(likelihood, score, rows, codes):
             sums[members, :size] = own
             if roots is not None:
                 sums[members, size:] = (roots.mT @ roots).reshape(len(members), -1)
@@ -126,8 +140,4 @@ class _ClusterSums:
     def scores_and_roots(self, size: int) -> tuple[Floats, Floats | None]:
         if self.sums.shape[1] == size:
             return self.sums, None
-        information = self.sums[:, size:].reshape(-1, size, size)
-        # At unit diagonal, so that columns in small units keep their digits.
-        scale = np.sqrt(np.einsum("gii->gi", information)).clip(1e-150)[:, None]
-        effects, axes = np.linalg.eigh(information / scale / scale.mT)
-        return self.sums[:, :size], np.sqrt(effects.clip(0))[:, :, None] * axes.mT * scale
+        return self.sums[:, :size], roots_of(self.sums[:, size:].reshape(-1, size, size))

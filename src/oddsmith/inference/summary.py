@@ -5,12 +5,12 @@ from collections import Counter
 from typing import Any
 
 import numpy as np
-import polars as pl
 
+from oddsmith.arrays import Array
 from oddsmith.inference.figures import figures, penalised_figures, round_step
 from oddsmith.inference.layouts import Row, Section, Summary
-from oddsmith.inference.ratios import RATIOS, log_ratio_table
-from oddsmith.inference.wald import is_profiled, table_order
+from oddsmith.inference.ratios import exponentiated, log_ratio_numbers
+from oddsmith.inference.wald import intercept_names, is_profiled, table_order
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import names_in
 from oddsmith.tables.terms import Basis, Categorical, Encoding, Matrix, Numeric
@@ -27,9 +27,11 @@ _TITLES = {
 }
 _METHODS = {"ml": "maximum likelihood", "firth": "Firth's bias-reduced likelihood"}
 
+Table = dict[str, Array]  # plain columns, since Polars' calls would be most of the time
+
 
 def summarise(state: ModelState, level: float) -> Summary:
-    table, cut = _shorten(state, _with_terms(state, log_ratio_table(state, level)))
+    table, cut = _shorten(state, _table(state, level))
     table, rescaled = _in_readable_steps(table)
     if state.penalty is None:
         header = ["Term", "Estimate", "Std. err.", "Odds ratio", f"{100 * level:g}% CI", "p"]
@@ -109,8 +111,8 @@ def _method(state: ModelState) -> list[tuple[str, str]]:
     return [("Method", text), *([("Why", state.reason)] if state.reason else [])]
 
 
-def _with_terms(state: ModelState, table: pl.DataFrame) -> pl.DataFrame:
-    """Add what each row needs of its term: the group it prints under, and its column's extent."""
+def _table(state: ModelState, level: float) -> Table:
+    """A row a parameter, with what it needs of its term: its group, and its column's extent."""
     encoding, n_intercepts = state.encoding, state.estimates.intercepts.shape[1]
     ranges = {column.name: column.range for column in encoding.inputs}
     groups, extents, widths = [""], [0.0], [n_intercepts]
@@ -121,72 +123,82 @@ def _with_terms(state: ModelState, table: pl.DataFrame) -> pl.DataFrame:
         groups.append(label if encoding.categoricals(term) else "")
         extents.append((high - low) * is_plain)
         widths.append(span.stop - span.start)
-    column = table_order(state) % sum(widths)
-    owner = np.repeat(np.arange(len(widths)), widths)[column]
-    strength = table["statistic"].abs()
+    order = table_order(state)
+    table = {name: values[order] for name, values in log_ratio_numbers(state, level).items()}
+    predictor, column = np.divmod(order, sum(widths))
+    owner, strength = np.repeat(np.arange(len(widths)), widths)[column], table["statistic"]
     if state.penalty is not None:
-        scales = np.pad(state.penalty.scales, (n_intercepts, 0), constant_values=1.0)
-        strength = (table["estimate"] * scales[column]).abs()
-    return table.with_columns(
-        is_intercept=pl.Series(owner == 0),
-        group=pl.Series(groups).gather(owner),
-        is_narrow=pl.Series(np.array(widths)[owner] <= _NARROW),
-        extent=pl.Series(extents).gather(owner),
-        step=pl.Series([round_step(extent) for extent in extents]).gather(owner),
-        strength=strength.fill_null(0),
-    )
+        strength = table["estimate"] * np.append([1] * n_intercepts, state.penalty.scales)[column]
+    return table | {
+        "term": np.array(intercept_names(state) + encoding.column_names, object)[column],
+        "predictor": predictor,
+        "column": column,
+        "is_intercept": owner == 0,
+        "group": np.array(groups, object)[owner],
+        "is_narrow": np.array(widths)[owner] <= _NARROW,
+        "extent": np.array(extents)[owner],
+        "strength": np.fmax(abs(strength), 0),
+    }
 
 
-def _in_readable_steps(table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+def _in_readable_steps(table: Table) -> tuple[Table, list[str]]:
     """Per dollar an odds ratio prints as 1.00, and per unit of a tiny column as 1e45.
 
     Those are given for a round step instead, of about a tenth of the column's range.
     """
-    size = pl.max_horizontal(pl.col("^(estimate|conf_low|conf_high)$").abs()).max().over("term")
-    extent = pl.col("extent")
-    is_fine = size.is_between(0, _FINEST, "none") & (extent >= 1000)
-    is_coarse = (size > _COARSEST) & extent.is_between(0, 1, "none")
-    step = pl.when(is_fine | is_coarse).then("step").otherwise(1)
-    table = table.with_columns((RATIOS * step).exp(), step=step)
-    starred = table.filter(pl.col("step") != 1).group_by("step", maintain_order=True)
-    said = "; ".join(
-        f"{step:,.10g} of {listing(terms, most=len(terms))}"
-        for step, terms in starred.agg(pl.col("term").unique(maintain_order=True)).rows()
-    )
+    column, extent = table["column"], table["extent"]
+    sizes = np.zeros(column.max(initial=0) + 1)  # over all the classes
+    for name in ("estimate", "conf_low", "conf_high"):
+        np.fmax.at(sizes, column, abs(table[name]))
+    size, steps = sizes[column], np.ones(len(column))
+    is_fine = (size > 0) & (size < _FINEST) & (extent >= 1000)
+    is_coarse = (size > _COARSEST) & (extent > 0) & (extent < 1)
+    starred: dict[float, dict[str, None]] = {}
+    for i in np.flatnonzero(is_fine | is_coarse):
+        steps[i] = step = round_step(extent[i])
+        starred.setdefault(step, {})[table["term"][i]] = None
+    said = "; ".join(f"{step:,.10g} of {listing(x, most=len(x))}" for step, x in starred.items())
+    table = exponentiated(table, steps) | {"step": steps}
     return table, [f"* The odds ratio is for {said}."] if said else []
 
 
-def _shorten(state: ModelState, table: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+def _shorten(state: ModelState, table: Table) -> tuple[Table, list[str]]:
     """Leave out a long table's zeros and weakest rows, and say so."""
-    total, said = table.height, []
+    rows, said = np.arange(total := len(table["term"])), []
     if state.penalty is not None and state.penalty.l1_ratio > 0 and total > _STRONGEST:
-        moves = (pl.col("estimate") != 0) | (pl.col("odds_ratio") != 0)
-        table = table.filter(pl.col("is_intercept") | moves)
-        said.append(f"{total - table.height:,} of {total:,} coefficients are zero, and not shown.")
-    if table.height > _MOST_ROWS:
-        whole = pl.col("is_narrow") & (pl.col("is_narrow").sum() <= _MOST_ROWS)
-        rank = pl.when(~whole).then("strength").rank("ordinal", descending=True)
-        n_ranked = table.select((~whole).sum()).item()
-        table = table.filter(whole | (rank <= _STRONGEST))
-        where = " in terms with many columns" * (table.height > _STRONGEST)
+        moves = np.fmax(abs(table["estimate"]), abs(table["odds_ratio"])) > 0
+        rows = rows[table["is_intercept"] | moves]
+        said.append(f"{total - len(rows):,} of {total:,} coefficients are zero, and not shown.")
+    if len(rows) > _MOST_ROWS:
+        whole = table["is_narrow"][rows] & (table["is_narrow"][rows].sum() <= _MOST_ROWS)
+        ranked = rows[~whole][np.argsort(-table["strength"][rows[~whole]], kind="stable")]
+        rows = np.union1d(rows[whole], ranked[:_STRONGEST])
+        where = " in terms with many columns" * (len(rows) > _STRONGEST)
         said.append(
-            f"Only the {_STRONGEST} strongest of {n_ranked:,} coefficients{where} are shown. "
+            f"Only the {_STRONGEST} strongest of {len(ranked):,} coefficients{where} are shown. "
             "coefficients() and --format csv give them all."
         )
-    return table, said
+    return {name: values[rows] for name, values in table.items()}, said
 
 
-def _sections(state: ModelState, table: pl.DataFrame) -> list[Section]:
+def _sections(state: ModelState, table: Table) -> list[Section]:
     outcome = state.outcome
+    rows = (
+        {name: None if x != x else x for name, x in zip(table, values, strict=True)}
+        for values in zip(*(column.tolist() for column in table.values()), strict=True)
+    )
 
-    def heading(row: dict[str, Any]) -> str | None:
+    def heading(predictor: int, are_cuts: bool) -> str | None:
         if outcome.family != "multinomial":
-            return "Cut points" if outcome.family == "ordinal" and row["is_intercept"] else None
-        return class_heading(state, row["outcome"])
+            return "Cut points" if are_cuts else None
+        return class_heading(state, outcome.levels[state.modelled[predictor]])
+
+    def place(row: dict[str, Any]) -> tuple[int, bool]:
+        return row["predictor"], outcome.family == "ordinal" and row["is_intercept"]
 
     return [
-        Section(title, [_row(row, state) for row in rows])
-        for title, rows in itertools.groupby(table.iter_rows(named=True), heading)
+        Section(heading(*key), [_row(row, state) for row in members])
+        for key, members in itertools.groupby(rows, place)
     ]
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from oddsmith.assessment.validation import Validation
 from oddsmith.errors import OddsmithError
-from oddsmith.inference.diagnostics import diagnostics
+from oddsmith.inference.diagnostics import Diagnostics
 from oddsmith.inference.parallel_slopes import proportional_odds_test
 from oddsmith.inference.sample import Sample
 from oddsmith.inference.term_tests import term_tests
@@ -60,7 +60,7 @@ class Analyses:
             self.proportional_odds = self._attempt("tests", lambda: proportional_odds_test(sample))
 
     def _diagnose(self, sample: Sample) -> None:
-        found = diagnostics(sample)
+        found = Diagnostics(sample)
         self.reasons["diagnostics"] += found.notes
         if not found.notes and len(self.state.encoding.terms) > 1:
             self.vif = self._attempt("diagnostics", lambda: found.vif)
