@@ -74,6 +74,9 @@ def test_frames_keep_names_and_a_declared_order():
         for each in (spread, frame)
     )
     assert list(got.feature_names_in_) == list("abcdef")
+    assert got.score(spread.drop(columns="grade"), spread["grade"], spread["a"].abs()) == (
+        pytest.approx(wanted.score(frame.drop(columns="grade"), frame["grade"], frame["a"].abs()))
+    )
     assert list(got.order_) == ["low", "mid", "high"]
     assert_allclose(got.coef_, wanted.coef_, rtol=1e-6)
 

@@ -257,6 +257,10 @@ class LinearModel(ExportedEstimator, ClassifierMixin, BaseEstimator):  # type: i
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
         """The share of rows whose class is predicted rightly."""
+        if is_dask(X):
+            from oddsmith.estimators.partitions import accuracy
+
+            return accuracy(self.predict, X, y, sample_weight, offset)
         return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
 
     def sparsify(self) -> Self:

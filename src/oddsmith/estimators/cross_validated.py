@@ -265,6 +265,8 @@ class LogisticRegressionCV(UnorderedModel):
         self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, **params: Any
     ) -> float:
         """The value of `scoring` or, without one, the accuracy."""
+        if is_dask(X) and is_unset(self.scoring) and not params:
+            return super().score(X, y, sample_weight, offset)
         arguments = self._route(sample_weight, params, "score")[1]
         model = self if offset is None else ScoredModel.like(self, offset)
         return float(self._scorer()(model, X, y, **arguments))

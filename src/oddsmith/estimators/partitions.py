@@ -102,6 +102,20 @@ def gather(X: Any, *by_row: Any) -> Shards[Partition]:
     return from_dask(partitions(X, *by_row), Budget(), _fingerprint)
 
 
+def accuracy(predict: Callable[[Any, Any], Array], X: Any, *by_row: Any) -> float:
+    import dask
+
+    def count(part: Partition) -> Floats:
+        if not (n := part.X.shape[0]):
+            return np.zeros(2)
+        weight = np.broadcast_to(1.0 if part.sample_weight is None else part.sample_weight, n)
+        is_right = predict(part.X, part.offset) == np.asarray(part.y).reshape(n)
+        return np.array([weight @ is_right, weight.sum()])
+
+    right, total = np.sum(dask.compute(*map(dask.delayed(count), partitions(X, *by_row))), axis=0)
+    return float(right / total)
+
+
 def frame_of(parts: list[Any], tabulate: Callable[[Partition], Any]) -> Any:
     """A Dask frame of the Polars tables that are made from `Delayed` partitions."""
     import dask

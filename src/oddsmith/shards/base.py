@@ -51,7 +51,7 @@ class Shards(ABC, Generic[Shard]):
     meter: Meter
     is_held = False
     is_remote = False
-    spare_bytes: float = 1 << 25  # the room here for rows that are gathered from them
+    spare_bytes: float = 1 << 28  # the room here for rows that are gathered from them
 
     @abstractmethod
     def __len__(self) -> int: ...
