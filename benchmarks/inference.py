@@ -1,4 +1,4 @@
-"""Race profile intervals against R's and firthmodels', and marginal effects against statsmodels'.
+"""Race profile intervals against R and firthmodels, and other analyses against statsmodels.
 
     python benchmarks/inference.py
 
@@ -9,6 +9,7 @@ interpolates its profile, and firthmodels stops at 1e-4.
 
 import subprocess
 import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -101,13 +102,66 @@ def margins_by_level(n, p):
     return theirs, mine, apart(ours, ["estimate", "std_error"], expected)
 
 
+def with_levels(n, p, n_levels):
+    """A pandas frame with a category, and clusters of four rows. Also the formula."""
+    rng = np.random.default_rng(1)
+    table = generated(n, p).to_pandas()
+    terms = " + ".join([*table.columns[:-1], "C(level)"])
+    more = {"level": rng.integers(n_levels, size=n), "id": rng.permutation(n) // 4}
+    return table.assign(**more), f"y ~ {terms}"
+
+
+def summary(n, p):
+    """From the frame and the formula to the printed summary."""
+    table, formula = with_levels(n, p, 4)
+
+    def printed(fit):
+        str(fit.summary())
+        return fit
+
+    theirs, fitted = best(lambda _: printed(smf.logit(formula, table).fit(disp=False)), 20)
+    mine, fit = best(lambda _: printed(oddsmith.fit(formula, table)), 20)
+    return theirs, mine, errors_apart(fit, fitted.bse)
+
+
+def clustered(n, p, n_levels):
+    """The fit is timed too. statsmodels' errors carry the factors of our HC1."""
+    table, formula = with_levels(n, p, n_levels)
+    errors = {"cov_type": "cluster", "cov_kwds": {"groups": table["id"]}}
+    theirs, fitted = best(lambda _: smf.logit(formula, table).fit(disp=False, **errors), 2)
+    mine, fit = best(lambda _: oddsmith.fit(formula, table, cluster="id", covariance="HC1"), 4)
+    return theirs, mine, errors_apart(fit, fitted.bse)
+
+
+def errors_apart(fit, theirs):
+    """Sorted, since the two order their terms differently."""
+    return abs(np.sort(theirs) / np.sort(fit.coefficients()["std_error"]) - 1).max()
+
+
+def multinomial_margins(n, p, n_classes):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(n, p))
+    utility = x @ rng.normal(size=(p, n_classes)) / np.sqrt(p) + rng.gumbel(size=(n, n_classes))
+    y = utility.argmax(axis=1)
+    fitted = sm.MNLogit(y, sm.add_constant(x)).fit(disp=False)
+    fit = oddsmith.fit("C(y) ~ .", pl.DataFrame(x).with_columns(y=y))
+    theirs, effects = best(lambda _: fitted.get_margeff(), 1)
+    mine, ours = best(lambda _: fit.marginal_effects(), 4)
+    expected = np.column_stack([effects.margeff.T.ravel(), effects.margeff_se.T.ravel()])
+    return theirs, mine, apart(ours, ["estimate", "std_error"], expected)
+
+
 CASES = [
+    ("Fit and summary", "statsmodels", summary, 250, 6),
+    ("Fit and clustered errors", "statsmodels", partial(clustered, n_levels=4), 250_000, 10),
+    ("The same, with 200 levels", "statsmodels", partial(clustered, n_levels=200), 20_000, 6),
     ("Profile intervals", "R's confint", profile, 200, 10),
     ("Profile intervals", "R's confint", profile, 20_000, 30),
     ("Firth: fit, intervals", "firthmodels", lambda *size: firth(*size, False), 20_000, 30),
     ("Firth: fit, intervals, tests", "firthmodels", lambda *size: firth(*size, True), 20_000, 30),
     ("Marginal effects", "statsmodels", margins, 1_000_000, 10),
     ("Marginal effects, with a category", "statsmodels", margins_by_level, 1_000_000, 10),
+    ("Effects, 8 classes", "statsmodels", partial(multinomial_margins, n_classes=8), 10_000, 6),
 ]
 
 
@@ -118,7 +172,7 @@ def main():
         with threadpool_limits(1, "blas"):  # its idle threads spin, which CPU time would count
             theirs, mine, gap = race(n, p)
         print(
-            f"| {name} | {n:,} | {p} | {peer} | {theirs:.2f} s | {mine:.3f} s "
+            f"| {name} | {n:,} | {p} | {peer} | {theirs:.3g} s | {mine:.3g} s "
             f"| {theirs / mine:.1f}x | {gap:.0e} |",
             flush=True,
         )

@@ -1,5 +1,7 @@
 """Seeded simulations: 95% intervals cover about 95% of the time, and tests hold their size."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 import pytest
@@ -36,13 +38,15 @@ def test_wald_profile_and_derived_intervals():
 
 
 def test_firth_on_data_that_are_often_separated():
-    rng, hits, separated = np.random.default_rng(1), [], 0
-    exposed = np.arange(40) < 8
-    for _ in range(RUNS):
-        y = rng.random(40) < expit(-0.5 + 2.5 * exposed)
-        separated += y[exposed].all()
-        fit = oddsmith.fit("y ~ x", pl.DataFrame({"x": exposed, "y": y}), method="firth")
-        hits.append(covers(fit.coefficients(), 2.5)[1])
+    @cache
+    def is_covered(exposed, others):
+        """Of the 8 exposed rows and the 32 others, so many have the event."""
+        rows = {"x": np.arange(40) < 8, "y": np.r_[np.arange(8) < exposed, np.arange(32) < others]}
+        fit = oddsmith.fit("y ~ x", pl.DataFrame(rows), method="firth")
+        return covers(fit.coefficients(), 2.5)[1]
+
+    events = np.random.default_rng(1).binomial([8, 32], expit([2.0, -0.5]), (RUNS, 2))
+    separated, hits = np.sum(events[:, 0] == 8), [is_covered(*pair) for pair in events.tolist()]
     assert separated > RUNS / 4
     assert_near(hits)
 

@@ -28,7 +28,7 @@ def describe() -> None:
 
 def main() -> None:
     # Collecting among the imports' objects, then and again at exit, is a quarter of a small run.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     try:
         app()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Array, Floats
@@ -22,7 +23,10 @@ def table_of(
     else:
         spelled = list(map(str, classes))
         labels = pl.Series(spelled, dtype=pl.Enum(spelled)).gather(codes)
-    return pl.DataFrame(dict(zip(names, [*matrix.T, labels, *others], strict=True)))
+    columns, step = np.empty(matrix.shape[::-1]), 256
+    for start in range(0, len(matrix), step):  # in strips, or each element would miss the cache
+        columns[:, start : start + step] = matrix[start : start + step].T
+    return pl.DataFrame(dict(zip(names, [*columns, labels, *others], strict=True)))
 
 
 def fit_arrays(

@@ -9,6 +9,7 @@ import polars as pl
 from scipy.special import xlogy
 
 from oddsmith.arrays import Floats
+from oddsmith.inference.engine import Piece, in_parts
 from oddsmith.inference.influence import WHOLE, binary_influences, corrected, unit_sums
 from oddsmith.inference.sample import Sample
 from oddsmith.inference.scores import model_score
@@ -17,6 +18,7 @@ from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block
 
 _SHOWN = 5
+_COLUMNS = ("probability", "pearson_residual", "deviance_residual", "leverage", "cooks_distance")
 
 
 class Diagnostics:
@@ -45,11 +47,13 @@ class Diagnostics:
 
     @cached_property
     def rows(self) -> Any:
+        found, n_read = self._rows, self._sample.training.n_read
         if self._native is None:
-            return self._rows
-        found = self._rows
-        every = pl.DataFrame({"row": np.arange(self._sample.training.n_read)})
-        return self._native(every.join(found, "row", "left", maintain_order="left"), True)
+            return found
+        if found.height < n_read:
+            every = pl.DataFrame({"row": np.arange(n_read)})
+            found = every.join(found, "row", "left", maintain_order="left")
+        return self._native(found, True)
 
     @cached_property
     def vif(self) -> Any:
@@ -60,10 +64,8 @@ class Diagnostics:
         sample = self._sample
         source = sample.training.responses.whole("Each row's influence").rows.source
         n = sample.training.n_rows
-        columns = _residuals(sample)
-        columns["leverage"], columns["cooks_distance"] = (
-            _influence(sample) if sample.state.penalty is None else np.full((2, n), np.nan)
-        )
+        influence = _influence(sample) if sample.state.penalty is None else np.full((2, n), np.nan)
+        columns = dict(zip(_COLUMNS, [*_residuals(sample), *influence], strict=True))
         place = np.arange(n) if source is None else source[np.diff(source, prepend=-1) > 0]
         return pl.DataFrame({"row": place.astype(np.int64), **columns}, nan_to_null=True)
 
@@ -71,14 +73,13 @@ class Diagnostics:
     def _vif(self) -> pl.DataFrame:
         encoding = self._sample.state.encoding
         gvif, df = np.full((2, len(encoding.terms)), np.nan) if self.notes else _gvif(self._sample)
-        table = pl.DataFrame(
-            {
-                "term": pl.Series(list(map(encoding.label, encoding.terms)), dtype=pl.String),
-                "gvif": pl.Series(gvif, nan_to_null=True),
-                "df": pl.Series(df, nan_to_null=True).cast(pl.Int64),
-            }
-        )
-        return table.with_columns(adjusted=pl.col("gvif") ** (0.5 / pl.col("df")))
+        columns = [
+            pl.Series("term", list(map(encoding.label, encoding.terms)), pl.String),
+            pl.Series("gvif", gvif, nan_to_null=True),
+            pl.Series("df", [None] * len(df) if self.notes else df.astype(int), pl.Int64),
+            pl.Series("adjusted", gvif ** (0.5 / np.maximum(df, 1)), nan_to_null=True),
+        ]
+        return pl.DataFrame(columns)
 
     def __repr__(self) -> str:
         size = pl.col("cooks_distance").fill_null(pl.col("deviance_residual").abs())
@@ -99,66 +100,66 @@ class Diagnostics:
         return "\n\n".join(parts)
 
 
-def _residuals(sample: Sample) -> dict[str, Floats]:
-    """Beyond two classes a residual has a sign only if the classes have an order."""
-    block, family, solution = sample.setup.block, sample.state.outcome.family, sample.solution
-    predictors = block.predictors(solution.coefficients)
-    fitted = sample.setup.problem.family.probabilities(predictors, solution.intercepts)
-    weight, outcome = block.weighted(np.ones(len(fitted))), block.outcome[:, None]
+def _residuals(sample: Sample) -> Floats:
+    """The probabilities, Pearson's residuals and the deviance's, as three rows."""
+    problem, solution, whole = sample.setup.problem, sample.solution, sample.setup.block
+
+    def fitted(block: Block) -> Floats:
+        predictors = block.predictors(solution.coefficients)
+        return problem.family.probabilities(predictors, solution.intercepts)
+
     if (codes := sample.training.response.table_rows) is not None:
         observed = np.zeros((sample.training.n_rows, 2))
-        observed[codes, block.outcome] = weight
-        return _residuals_of_trials(observed, fitted[np.diff(codes, prepend=-1) > 0])
-    classes = np.arange(fitted.shape[1])
-    own = np.take_along_axis(fitted, outcome, axis=1)[:, 0]
+        observed[codes, whole.outcome] = whole.weighted(np.ones(len(codes)))
+        return _residuals_of_trials(observed, fitted(whole)[np.diff(codes, prepend=-1) > 0])
+    family, parts = sample.state.outcome.family, in_parts(whole, problem.family.n_classes)
+    return np.hstack([_residuals_of_classes(part, fitted(part), family) for part in parts])
+
+
+def _residuals_of_classes(block: Block, fitted: Floats, family: str) -> Floats:
+    """Beyond two classes a residual has a sign only if the classes have an order."""
+    outcome, by_class = block.outcome, np.ascontiguousarray(fitted.T)
+    classes, own = np.arange(len(by_class))[:, None], by_class[outcome, np.arange(len(outcome))]
     below, above = (
-        np.einsum("ik,ik->i", fitted, side) for side in (classes < outcome, classes > outcome)
+        (by_class * side).sum(axis=0) for side in (classes < outcome, classes > outcome)
     )
     sign = 1.0 if family == "multinomial" else np.where(below < above, -1.0, 1.0)
     with np.errstate(divide="ignore", over="ignore"):
         odds = (below + above) / own
-    return {
-        "probability": fitted[:, 1] if family == "binary" else own,
-        "pearson_residual": sign * np.sqrt(weight * odds),
-        "deviance_residual": sign * np.sqrt(2 * weight * np.log1p(odds)),
-    }
+    squares = block.weighted(np.array([odds, 2 * np.log1p(odds)]))
+    return np.vstack([by_class[1] if family == "binary" else own, sign * np.sqrt(squares)])
 
 
-def _residuals_of_trials(observed: Floats, fitted: Floats) -> dict[str, Floats]:
+def _residuals_of_trials(observed: Floats, fitted: Floats) -> Floats:
     expected = np.maximum(observed.sum(axis=1, keepdims=True) * fitted, 1e-300)
     sign = np.sign(observed[:, 1] - expected[:, 1])
     deviance = 2 * xlogy(observed, observed / expected).sum(axis=1)
-    return {
-        "probability": fitted[:, 1],
-        "pearson_residual": sign * np.sqrt(((observed - expected) ** 2 / expected).sum(axis=1)),
-        "deviance_residual": sign * np.sqrt(np.maximum(deviance, 0.0)),
-    }
+    squares = ((observed - expected) ** 2 / expected).sum(axis=1), np.maximum(deviance, 0.0)
+    return np.vstack([fitted[:, 1], sign * np.sqrt(squares)])
 
 
 def _influence(sample: Sample) -> Floats:
     """Leverage and Cook's distance, for leaving out a whole row of the table."""
     likelihood, codes = sample.likelihood, sample.training.response.table_rows
+    whitening, score = likelihood.root, model_score(likelihood, with_roots=True)
     result = np.empty((2, sample.training.n_rows))
 
-    def fill(block: Block, out: Floats) -> tuple[()]:
+    def fill(piece: Piece, block: Block) -> tuple[()]:
+        out = result[:, block.place] if codes is None else result
         if codes is None and likelihood.problem.family.n_classes == 2:
             residuals, out[0], lengths = binary_influences(likelihood, block, 1.0)
             out[1] = residuals**2 * lengths
             return ()
-        for units, score, root in unit_sums(
-            likelihood, model_score(likelihood, True), block, codes
-        ):
-            scores, out[0, units] = corrected(likelihood, score, np.asarray(root), 1.0)
+        for units, sums, roots in unit_sums(likelihood, score, block, codes):
+            scores, out[0, units] = corrected(whitening, sums, np.asarray(roots), 1.0)
             out[1, units] = np.einsum("ij,ij->i", scores, scores)
         return ()
 
     with working_on(likelihood.problem):
         if codes is None:
-            likelihood.sum(
-                lambda _, block: fill(block, result[:, block.place]), likelihood.gram_work
-            )
+            likelihood.sum(fill, likelihood.gram_work)
         else:
-            fill(likelihood.block_of(sample.setup.pieces.whole("")), result)
+            fill(piece := sample.setup.pieces.whole(""), likelihood.block_of(piece))
     result[1] = np.where(result[0] < WHOLE, result[1] / likelihood.size, np.nan)
     return result
 

@@ -1,7 +1,7 @@
 """Encoded rows as the solver's problem, and its solution as a model's estimates."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -21,6 +21,8 @@ from oddsmith.tables.outcomes import Outcome
 from oddsmith.tables.responses import Response
 from oddsmith.tables.terms import Encoding, Matrix, Term
 
+_CELLS_AT_ONCE, _LEAST_ROWS = 1 << 16, 256
+
 
 def design_parts(encoding: Encoding, values: Sequence[Any]) -> list[Array | Codes]:
     return [
@@ -34,6 +36,16 @@ def design_of(encoding: Encoding, values: Sequence[Any], n_rows: int) -> Design:
     if parts and isinstance(encoding.factors[0], Matrix):
         return as_design(parts[0])
     return table_design(parts, n_rows)
+
+
+def in_parts(block: Block, width: int) -> Iterator[Block]:
+    """So few rows at a time that arrays with `width` numbers for each stay in the cache."""
+    n, first, step = block.design.n_rows, block.place.start, _CELLS_AT_ONCE // width
+    step = max(step, _LEAST_ROWS)
+    for start in range(0, n, step):
+        part = block if n <= step else block.rows(slice(start, start + step))
+        part.place = slice(first + start, first + start + part.design.n_rows)
+        yield part
 
 
 class Piece(NamedTuple):

@@ -22,15 +22,15 @@ _SLIGHT = 0.2  # a norm below which a series is quicker than eigenvalues
 
 
 def corrected(
-    likelihood: Likelihood, score: Floats, root: Floats, power: float
+    whitening: Floats, score: Floats, root: Floats, power: float
 ) -> tuple[Floats, Floats]:
     """For a batch of `unit_sums`: each score times (identity - its information) ** -power.
 
-    With a power of 1 that is one Newton step towards the fit without the unit. The scores are
-    whitened, so that the whole information is the identity. The leverages come second.
+    With a power of 1 that is one Newton step towards the fit without the unit. `whitening` is the
+    likelihood's root, which makes the whole information the identity. The leverages come second.
     """
-    score = score @ likelihood.root
-    root = (root.reshape(-1, likelihood.size) @ likelihood.root).reshape(root.shape)
+    score = score @ whitening
+    root = (root.reshape(-1, len(whitening)) @ whitening).reshape(root.shape)
     hat, along = root @ root.mT, np.einsum("grj,gj->gr", root, score)
     norms = np.sqrt(np.einsum("grs,grs->g", hat, hat))
     is_slight = norms < _SLIGHT

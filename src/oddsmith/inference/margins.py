@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
-from oddsmith.inference.engine import Piece
+from oddsmith.inference.engine import Piece, in_parts
 from oddsmith.inference.margin_sums import Effect, MarginSums
 from oddsmith.inference.sample import Sample
 from oddsmith.inference.wald import as_columns, outcome_column, wald_numbers
@@ -15,8 +15,6 @@ from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block
 from oddsmith.tables.expressions import Name, names_in
 from oddsmith.tables.terms import Categorical, Encoding, Matrix, Numeric
-
-_CELLS_AT_ONCE, _LEAST_ROWS = 1 << 16, 2048  # cells are rows times classes
 
 
 def marginal_effects(
@@ -50,7 +48,7 @@ def _averages(sample: Sample, effects: list[Effect], n_classes: int) -> Floats:
     def visit(piece: Piece, block: Block) -> tuple[Floats]:
         nonlocal done
         total = np.zeros((len(effects), n_classes, width))
-        for part in _parts(block, max(_CELLS_AT_ONCE // n_classes, _LEAST_ROWS)):
+        for part in in_parts(block, n_classes):
             with np.errstate(all="ignore"):
                 shares = MarginSums(state, setup.positions, piece, part, n_lone).of(effects)
                 for own, share in zip(total, shares, strict=True):
@@ -64,14 +62,6 @@ def _averages(sample: Sample, effects: list[Effect], n_classes: int) -> Floats:
         # Each block costs Python's time for every effect, and brings back all their gradients.
         work = problem.pass_cost / (width + 100)
         return np.asarray(setup.sum(visit, work)[0] / problem.totals.sum())
-
-
-def _parts(block: Block, most_rows: int) -> Iterator[Block]:
-    n, first = block.design.n_rows, block.place.start
-    for start in range(0, n, most_rows):
-        part = block if n <= most_rows else block.rows(slice(start, start + most_rows))
-        part.place = slice(first + start, first + start + part.design.n_rows)
-        yield part
 
 
 def _effects(encoding: Encoding, wanted: Sequence[str] | None) -> Iterator[Effect]:

@@ -6,7 +6,6 @@ exists even where that model's estimates do not.
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
@@ -15,6 +14,7 @@ from oddsmith.inference.sample import Sample
 from oddsmith.inference.scores import Loadings, Score
 from oddsmith.inference.spread import spread
 from oddsmith.inference.term_tests import squared_distance, table_of_tests
+from oddsmith.probabilities import sigmoid
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block
@@ -45,12 +45,9 @@ def proportional_odds_test(sample: Sample) -> pl.DataFrame:
     for span in [slice(0, encoding.n_columns), *encoding.spans]:
         own = np.flatnonzero((span.start <= positions) & (positions < span.stop))
         block = np.ix_(own, own)
-        try:
-            statistic = (
-                squared_distance(score[own], variance[block], by_model[block]) if own.size else 0
-            )
-        except np.linalg.LinAlgError:
-            statistic = np.nan
+        statistic = (
+            squared_distance(score[own], variance[block], by_model[block]) if own.size else 0
+        )
         results.append((statistic, len(own)))
     name = "robust score" if state.errors.is_robust else "score"
     terms = ["all terms", *map(encoding.label, encoding.terms)]
@@ -64,7 +61,9 @@ def _efficient_scores(sample: Sample) -> tuple[Floats, Floats, Floats]:
     """
     likelihood = sample.likelihood
     n_cuts, n_columns = likelihood.lead, len(likelihood.columns)
-    score, information = likelihood.problem.source.sum(lambda block: _sums(likelihood, block))
+    score, information = likelihood.sum(
+        lambda _, block: _sums(likelihood, block), likelihood.gram_work / n_cuts
+    )
     # The wide model's parameters run through the cuts fastest.
     fitted = np.zeros((len(score), n_cuts + n_columns))
     fitted[:n_cuts, :n_cuts] = np.eye(n_cuts)
@@ -88,7 +87,7 @@ def _efficient_scores(sample: Sample) -> tuple[Floats, Floats, Floats]:
 def _slopes(likelihood: Likelihood, predictors: Floats, outcome: Array) -> tuple[Floats, ...]:
     """By cut and row: the score, the expected information, and that shared with the next cut."""
     odds = likelihood.parameters[: likelihood.lead] + predictors.T
-    density = expit(odds) * expit(-odds)
+    density = sigmoid(odds) * sigmoid(-odds)
     fitted = np.maximum(likelihood.probabilities(predictors).T, 1e-300)
     above, below = density / fitted[1:], density / fitted[:-1]
     cuts = np.arange(likelihood.lead)[:, None]

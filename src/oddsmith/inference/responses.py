@@ -8,7 +8,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.design import Design
 from oddsmith.model.state import ModelState
-from oddsmith.probabilities import softmax
+from oddsmith.probabilities import sigmoid, softmax
 
 _NUMBERS_AT_ONCE = 200_000
 
@@ -47,14 +47,14 @@ def respond(
 
 def _logistic(x: Floats, weight: Floats, direction: Floats | None) -> tuple[Floats, Floats]:
     """For each row of `x`: the weighted sum, and each term's slope."""
-    odds = np.exp(np.minimum(x, 700.0))
-    against = 1 / (1 + odds)
-    chance = odds * against
-    slope = chance * against * weight
+    chance, against = sigmoid(x), sigmoid(-x)
+    slope = chance * against
+    slope *= weight
     if direction is None:
         return chance @ weight, slope
     slope *= direction
-    return slope.sum(axis=1), slope * (against - chance)
+    against -= chance
+    return slope.sum(axis=1), np.multiply(slope, against, out=against)
 
 
 def _ordinal(

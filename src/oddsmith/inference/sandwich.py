@@ -45,12 +45,11 @@ def sandwich(likelihood: Likelihood, training: Training, errors: Errors) -> Floa
 
 def _meat(likelihood: Likelihood, training: Training, power: float) -> tuple[Floats, bool]:
     """The scores' covariance, and whether they are whitened."""
-    problem, frequencies = likelihood.problem, training.roles.weights
+    # The root is itself a sum, so it must be made here and not where the rows lie.
+    problem, root, frequencies = likelihood.problem, likelihood.root, training.roles.weights
 
     def whitened(scores: Floats, roots: Floats | None) -> Floats:
-        if roots is None:
-            return np.asarray(scores @ likelihood.root)
-        return corrected(likelihood, scores, roots, power)[0]
+        return scores @ root if roots is None else corrected(root, scores, roots, power)[0]
 
     def of_binary_rows(piece: Piece, block: Block) -> tuple[Floats]:
         block, units = row_units(piece, block, frequencies)

@@ -5,10 +5,10 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.inference.likelihood import Likelihood
+from oddsmith.probabilities import sigmoid
 
 
 class Loadings(NamedTuple):
@@ -82,7 +82,7 @@ def _ordinal(
     """A row's likelihood has three factors: for the cut below it, the cut above, and their gap."""
     cuts = np.concatenate([[np.inf], likelihood.parameters[: likelihood.lead, 0], [-np.inf]])
     reach, exceed = predictors[:, 0] + cuts[outcome], predictors[:, 0] + cuts[outcome + 1]
-    below, above, gap = expit(-reach), expit(exceed), (1 / np.expm1(-np.diff(cuts)))[outcome]
+    below, above, gap = sigmoid(-reach), sigmoid(exceed), (1 / np.expm1(-np.diff(cuts)))[outcome]
 
     def loadings(on_below: list[Any], on_above: list[Any], on_products: list[Any]) -> Loadings:
         """Each list has an entry for each vector."""
@@ -95,5 +95,7 @@ def _ordinal(
     scores = loadings([below + gap], [-above - gap], [below - above])
     if not with_roots:
         return scores, None
-    low, high, between = np.sqrt([below * expit(reach), above * expit(-exceed), gap * (1 + gap)])
+    low, high, between = np.sqrt(
+        [below * sigmoid(reach), above * sigmoid(-exceed), gap * (1 + gap)]
+    )
     return scores, loadings([low, 0, between], [0, high, -between], [low, high, 0])

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import polars as pl
-from scipy.linalg import eigh, null_space
+from scipy.linalg import cho_factor, cho_solve, null_space
 from scipy.special import chdtrc
 
 from oddsmith.arrays import Array, Floats
@@ -60,8 +60,11 @@ def table_of_tests(terms: Sequence[str], results: Floats, name: str) -> pl.DataF
 
 def squared_distance(estimate: Floats, variance: Floats, by_model: Floats) -> float:
     """Wald's statistic; NaN if a sandwich `variance` has too few units to span the estimate."""
-    effects, axes = eigh(variance, by_model)
-    return float((estimate @ axes) ** 2 @ (1 / effects)) if effects[0] > _NO_VARIANCE else np.nan
+    try:
+        cho_factor(variance - _NO_VARIANCE * by_model)
+        return float(estimate @ cho_solve(cho_factor(variance), estimate))
+    except np.linalg.LinAlgError:
+        return np.nan
 
 
 def design_gram(design: Design, centre: Floats) -> Floats:
@@ -121,7 +124,8 @@ class Tester:
     def test(self, constraints: Floats) -> tuple[float, int]:
         """The statistic and its degrees of freedom. The constraints hold in every class."""
         likelihood = self._likelihood
-        constraints = np.asarray(np.kron(constraints, np.eye(len(likelihood.classes))), np.float64)
+        if (width := len(likelihood.classes)) > 1:
+            constraints = np.asarray(np.kron(constraints, np.eye(width)), np.float64)
         if not (df := len(constraints)):
             return 0.0, 0
         if self._robust is None:
@@ -132,5 +136,7 @@ class Tester:
 
 def _wald(likelihood: Likelihood, constraints: Floats, covariance: Floats) -> float:
     estimate = constraints @ likelihood.coordinates(likelihood.parameters)
-    variances = (constraints @ each @ constraints.T for each in (covariance, likelihood.inverse))
+    used = np.flatnonzero(constraints.any(axis=0))
+    own, block = constraints[:, used], np.ix_(used, used)
+    variances = (own @ each[block] @ own.T for each in (covariance, likelihood.inverse))
     return squared_distance(estimate, *variances)

@@ -10,12 +10,12 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.inference.contrasts import find_input
 from oddsmith.tables.all_rows import AllRows
 from oddsmith.tables.binding import find_level
 from oddsmith.tables.expressions import MISSING, Labels, Name, Values, as_labels, level_name
 from oddsmith.tables.rows import Rows
 from oddsmith.tables.terms import EPOCH, Categorical, Encoding, Input, date_name
-from oddsmith.tables.wording import suggestion
 
 ENOUGH_ROWS = 20_000
 _FEW_VALUES = 5  # a number with so few values is drawn as points
@@ -135,8 +135,4 @@ class Settings:
     def find(self, name: str) -> Column:
         if not self.columns:
             raise OddsmithError("The model has no named columns, so it has no effect to plot.")
-        alike = [known for known in self.columns if known.casefold() == str(name).casefold()]
-        if name not in self.columns and len(alike) != 1:
-            hint = suggestion(str(name), list(self.columns))
-            raise OddsmithError(f"The model does not use a column {name!r}. {hint}")
-        return self.columns[name if name in self.columns else alike[0]]
+        return self.columns[find_input(self.encoding, name)]
