@@ -7,7 +7,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/oddsmith fit examples/birthwt.csv "low ~ age + lwt + C(race) + smoke + ht + ui"
 
 test: .venv-test/ready
-	.venv-test/bin/pytest -q -rfEs
+	.venv-test/bin/pytest -q -rfEs -n auto --dist worksteal
 
 lint: .venv-lint/ready
 	.venv-lint/bin/ruff check .
