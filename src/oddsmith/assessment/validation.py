@@ -174,7 +174,7 @@ class _Calibrator:
 
 
 def _overlap(points: Points) -> bool:
-    x, events = (part[points.weight > 0] for part in (points.x, points.y))
+    x, events = points.x[drawn := points.weight > 0], points.y[drawn]
     return bool(x[events].min() < x[~events].max() and x[~events].min() < x[events].max())
 
 

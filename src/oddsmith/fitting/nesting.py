@@ -7,7 +7,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.design import table_design
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.engine import design_parts
-from oddsmith.inference.sample import Sample
+from oddsmith.inference.sample import Sample, used_rows
 from oddsmith.inference.term_tests import Tester, complement, design_gram, regress, table_of_tests
 from oddsmith.tables.files import SparseReader, TableReader
 from oddsmith.tables.terms import Matrix
@@ -23,8 +23,8 @@ def compare(small: Sample, reader: TableReader | SparseReader, large: Sample) ->
     _check_alike(small, large)
     for sample in (small, large):
         sample.setup.pieces.whole("A test between two fits")
-    training, rows = small.training, _used(large.training)
-    if len(rows) < training.n_rows and np.isin(rows, _used(training)).all():
+    training, rows = small.training, used_rows(large.training)
+    if len(rows) < training.n_rows and np.isin(rows, used_rows(training)).all():
         training = prepare(small.state.formula, reader, training.roles, only=rows)
     if not _same_observations(training, large.training):
         raise OddsmithError(
@@ -60,23 +60,21 @@ def _check_alike(small: Sample, large: Sample) -> None:
         raise OddsmithError("Fits to LIBSVM files have no terms to compare. Use evaluate().")
 
 
-def _used(training: Training) -> Array:
-    source = training.response.rows.source
-    return np.arange(training.n_rows) if source is None else np.unique(source)
-
-
 def _same_observations(one: Training, other: Training) -> bool:
     def facts(training: Training) -> list[Array]:
-        response, rows = training.response, training.response.rows
-        # Which class is the event or the reference makes no difference to the test.
-        order = np.argsort(np.unique(response.classes, return_index=True)[1])
-        classes: Array = np.argsort(order)[response.classes]
-        if response.outcome.family == "ordinal":
-            classes = response.classes
+        rows = training.response.rows
         optional = rows.weight, training.encoding.offset(rows.columns)
-        return [_used(training), classes, *(np.empty(0) if x is None else x for x in optional)]
+        return [used_rows(training), *(np.empty(0) if x is None else x for x in optional)]
 
-    return all(map(np.array_equal, facts(one), facts(other)))
+    if not all(map(np.array_equal, facts(one), facts(other))):
+        return False
+    ours, theirs, k = one.response.classes, other.response.classes, len(one.outcome.levels)
+    if len(ours) != len(theirs) or k != len(other.outcome.levels):
+        return False
+    renamed = np.arange(k)
+    if one.outcome.family != "ordinal":  # the event or the reference makes no difference
+        renamed[ours] = theirs
+    return np.array_equal(renamed[ours], theirs)
 
 
 def _constraints(small: Training, large: Sample) -> Floats:

@@ -39,8 +39,8 @@ def contrast_table(
     shared |= _modifiers(encoding, touched, {*first, *shared})
     cases = _grid(first, second, shared)
 
-    sides = [[case[side] | case[2] for case in cases] for side in (0, 1)]
-    (design, offset), (base, base_offset) = (_encode(state, touched, side) for side in sides)
+    both = _encode(state, touched, [case[side] | case[2] for side in (0, 1) for case in cases])
+    (design, base), (offset, base_offset) = (np.split(each, 2) for each in both)
     estimate, combinations = _by_class(state, design - base)
     shifts = np.resize(offset - base_offset, len(estimate))
     estimate, error, profile = estimate + shifts, np.full(len(estimate), np.nan), None

@@ -11,7 +11,7 @@ from scipy.special import xlogy
 from oddsmith.arrays import Floats
 from oddsmith.inference.engine import Piece, in_parts
 from oddsmith.inference.influence import WHOLE, binary_influences, corrected, unit_sums
-from oddsmith.inference.sample import Sample
+from oddsmith.inference.sample import Sample, used_rows
 from oddsmith.inference.scores import model_score
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.solver import working_on
@@ -62,11 +62,11 @@ class Diagnostics:
     @cached_property
     def _rows(self) -> pl.DataFrame:
         sample = self._sample
-        source = sample.training.responses.whole("Each row's influence").rows.source
+        sample.training.responses.whole("Each row's influence")
         n = sample.training.n_rows
         influence = _influence(sample) if sample.state.penalty is None else np.full((2, n), np.nan)
         columns = dict(zip(_COLUMNS, [*_residuals(sample), *influence], strict=True))
-        place = np.arange(n) if source is None else source[np.diff(source, prepend=-1) > 0]
+        place = used_rows(sample.training)
         return pl.DataFrame({"row": place.astype(np.int64), **columns}, nan_to_null=True)
 
     @cached_property

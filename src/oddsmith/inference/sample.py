@@ -5,8 +5,9 @@ from functools import cached_property
 from typing import Any, Self
 
 import msgspec
+import numpy as np
 
-from oddsmith.arrays import Floats
+from oddsmith.arrays import Array, Floats
 from oddsmith.inference.engine import Setup
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.inference.sandwich import sandwich
@@ -48,3 +49,9 @@ class Sample:
     def parameters(self) -> Floats:
         """The optimum's, shaped as the problem's."""
         return self.optimum.parameters(self.setup.problem.lead)
+
+
+def used_rows(training: Training) -> Array:
+    """The places in the table of the rows that were fitted. They must be in memory."""
+    source = training.response.rows.source
+    return np.arange(training.n_rows) if source is None else source[np.diff(source, prepend=-1) > 0]

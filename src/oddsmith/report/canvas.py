@@ -83,7 +83,7 @@ def legend(axes: Axes, entries: Sequence[tuple[Any, str]], **options: Any) -> No
 
 
 def subtitle(axes: Axes, text: str) -> None:
-    axes.set_title(text, loc="left", fontsize=9, color=MUTED, y=1)  # spares a search for room
+    axes.set_title(text, loc="left", fontsize=9, color=MUTED)
 
 
 def finish(*panels: Axes) -> Figure:

@@ -98,8 +98,7 @@ class Effects:
             self.plot(name, axes=axes)
             is_curve = self.settings.columns[name].levels is None
             (axes.set_xlabel if is_curve else axes.set_ylabel)("")
-            heading = _heading(self.settings.columns[name])
-            axes.set_title(heading, loc="left", size=10, color=INK, y=1)
+            axes.set_title(_heading(self.settings.columns[name]), loc="left", size=10, color=INK)
             scales.append(axes.set_ylim if is_curve else axes.set_xlim)
         top = max((scale()[1] for scale in scales), default=1)
         for scale in scales:
