@@ -23,3 +23,9 @@ def scrambled(numbers: Array) -> Array:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         x = (x ^ (x >> shift)) * factor
     return np.asarray(x ^ (x >> 31))
+
+
+def distinct(numbers: Array) -> Array:
+    """Sorted, each once. `numpy.unique` hashes integers first, which is many times slower."""
+    ordered = np.sort(numbers)
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])

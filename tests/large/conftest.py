@@ -3,6 +3,13 @@ import pytest
 from large_tables import SMALL_LIMIT
 
 import oddsmith
+from oddsmith.shards import spill
+
+
+@pytest.fixture(autouse=True)
+def small_tables_stay_on_disk(monkeypatch):
+    """Or they would be gathered in memory for the solver."""
+    monkeypatch.setattr(spill, "_LEAST_SPARE", 0)
 
 
 @pytest.fixture(params=["streamed", "cluster"])

@@ -101,6 +101,16 @@ def test_dasks_local_scheduler_serves_without_a_client():
     assert_same_fit(oddsmith.fit(FORMULA, spread, memory_limit="50kB"), wanted)
 
 
+def test_a_closed_client_is_explained(cluster_client):
+    from distributed import Client
+
+    with Client(cluster_client.scheduler.address):
+        fit = oddsmith.fit(FORMULA, dd.from_pandas(awkward().to_pandas(), 2))
+    assert "year" in str(fit.summary())
+    with pytest.raises(OddsmithError, match="now closed"):
+        fit.marginal_effects()
+
+
 def test_a_killed_worker_changes_nothing(client):
     spread = dd.from_pandas(awkward().to_pandas(), npartitions=6)
     with in_mid_fit(lambda: kill_a_worker(client)):

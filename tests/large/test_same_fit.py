@@ -39,6 +39,13 @@ def test_the_fit_is_the_one_in_memory(fit_at_scale, case):
     assert_same_fit(fit_at_scale(formula, awkward(), **options), wanted)
 
 
+def test_profiles_near_separation_take_few_passes(fit_at_scale):
+    table = awkward().with_columns(late=pl.col("y") * pl.col("survey"))
+    got = fit_at_scale("y ~ x + late", table)
+    assert_same_fit(got, oddsmith.fit("y ~ x + late", table))
+    assert got.passes < 200
+
+
 def test_the_dot_leaves_out_the_same_columns(fit_at_scale):
     table = awkward().select("y", "x", "group", "id", pl.format("r{}", "id").alias("name"), one=1)
     table = table.with_columns(serial=pl.col("id") + 5000)

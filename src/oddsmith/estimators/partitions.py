@@ -28,8 +28,8 @@ class Partition(NamedTuple):
     cluster: Any = None
 
     def design(self) -> Design:
-        if sparse.issparse(self.X):
-            return as_design(self.X)
+        if hasattr(self.X, "tocsr"):
+            return as_design(self.X.tocsr())
         try:
             is_frame = hasattr(self.X, "iloc")
             matrix = self.X.to_numpy(np.float64, na_value=np.nan) if is_frame else self.X
@@ -126,7 +126,7 @@ def frame_of(parts: list[Any], tabulate: Callable[[Partition], Any]) -> Any:
 
 
 def _fingerprint(part: Partition) -> int:
-    arrays = [part.X.data] if sparse.issparse(part.X) else [np.asarray(part.X)]
+    arrays = [part.X.tocsr().data] if hasattr(part.X, "tocsr") else [np.asarray(part.X)]
     arrays += [np.asarray(each) for each in part[2:] if each is not None]
     # The sum of the bits, which NaN cannot spoil.
     sums = [x.view(f"u{x.itemsize}").sum() if x.dtype.kind in "biuf" else x.size for x in arrays]

@@ -28,7 +28,7 @@ MOST_FOR_AUTO = 2_000
 MOST_UNPENALISED = 4_000  # the covariance grows as the square of this
 
 MAX_ITER = 500
-_MANY_ROWS = 100_000
+_MANY_ROWS = 250_000
 _GAP, _GAP_ON_SMALL_DATA, _SMALL_DATA = 1e-14, 1e-18, 10**6
 
 

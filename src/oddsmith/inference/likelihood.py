@@ -5,6 +5,7 @@ without the reference class. They run through the classes fastest.
 """
 
 from collections.abc import Callable
+from copy import copy
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,7 +17,7 @@ from oddsmith.solve import Problem, Solution
 from oddsmith.solve.firth import Jeffreys
 from oddsmith.solve.linear import Cholesky, centred_gradient, uncentred
 from oddsmith.solve.problem import Point
-from oddsmith.sources import Block
+from oddsmith.sources import Block, MemorySource
 from oddsmith.sources.base import Sums
 from oddsmith.threads import single_threaded_blas
 
@@ -39,6 +40,15 @@ class Likelihood:
             parameters = parameters - parameters[:, [setup.outcome.reference]]
         self.parameters = parameters
         self.size = len(parameters) * len(self.classes)
+
+    def on(self, rows: Block) -> "Likelihood":
+        """For the same rows, now in memory, without their aliased columns."""
+        held = copy(self)
+        for name in ("objective", "optimum"):
+            vars(held).pop(name, None)
+        held.problem = self.problem.on(MemorySource(rows))
+        held.problem.centre = self.problem.centre
+        return held
 
     def block_of(self, piece: Piece) -> Block:
         return piece.block if self._is_whole else piece.block.columns(self.columns)

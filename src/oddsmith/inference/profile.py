@@ -12,12 +12,14 @@ from oddsmith.model.state import Profile
 from oddsmith.progress import patient_bar
 from oddsmith.solve import Problem
 from oddsmith.solve.solver import working_on
+from oddsmith.sources.sharded import ShardedSource
 
 MOST_FOR_AUTO = 100  # parameters
 MOST_WORK_FOR_AUTO = 50_000_000  # rows times squared parameters
 
+_MOST_BYTES_TO_GATHER = 1 << 25
 _MOST_STEPS = 60
-_PRECISION = 1e-7  # in standard errors
+_PRECISION = 3e-8  # in standard errors
 
 
 def is_modest(n_rows: int, n_parameters: int) -> bool:
@@ -29,6 +31,10 @@ def profile(
     likelihood: Likelihood, combinations: Floats, level: float, shifts: Floats | None = None
 ) -> Profile:
     """For each row of `combinations` times the coordinates, plus its shift. A zero row gets NaN."""
+    source = likelihood.problem.source
+    if isinstance(source, ShardedSource) and source.n_bytes <= _MOST_BYTES_TO_GATHER:
+        # Near separation a profile takes thousands of passes, which is too many rounds.
+        return source.in_one_place(lambda x: profile(likelihood.on(x), combinations, level, shifts))
     z, results = critical_value(level), np.full((len(combinations), 3), np.nan)
     shifts = np.zeros(len(combinations)) if shifts is None else shifts
     with working_on(likelihood.problem), patient_bar("Profiling") as show:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, scrambled
+from oddsmith.arrays import Array, Floats, distinct, scrambled
 from oddsmith.inference.engine import Piece
 from oddsmith.inference.influence import roots_of, unit_sums
 from oddsmith.inference.likelihood import Likelihood
@@ -129,7 +129,7 @@ class _ClusterSums:
         return cls(distinct, sums)
 
     def __iadd__(self, other: Self) -> Self:
-        keys = np.union1d(self.keys, other.keys)
+        keys = distinct(np.concatenate([self.keys, other.keys]))
         if len(keys) > len(self.keys):
             sums = np.zeros((len(keys), self.sums.shape[1]))
             sums[keys.searchsorted(self.keys)] = self.sums

@@ -67,7 +67,7 @@ class Remote(Shards[Shard]):
         fingerprints: dict[int, int],
         sizes: dict[int, int] | None = None,
     ) -> None:
-        self._client, self._futures, self._steps, self.meter = client, futures, steps, meter
+        self._opened, self._futures, self._steps, self.meter = client, futures, steps, meter
         self._fingerprints, self._sizes = fingerprints, {} if sizes is None else sizes
 
     @classmethod
@@ -76,6 +76,8 @@ class Remote(Shards[Shard]):
     ) -> "Remote[Any]":
         from dask import delayed
 
+        if not client.nthreads():  # they may be on their way
+            print(f"oddsmith: waiting for workers at {client.scheduler.address}", file=sys.stderr)
         wrap = delayed(partial(_wrap, fingerprint), name=f"oddsmith-read-{uuid4().hex}")
         return cls(client, client.compute([wrap(piece) for piece in pieces]), (), Meter(), {})
 
@@ -85,7 +87,7 @@ class Remote(Shards[Shard]):
     def map(self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> "Remote[Other]":
         steps = (*self._steps, (function, by_shard))
         return Remote(
-            self._client, self._futures, steps, self.meter, self._fingerprints, self._sizes
+            self._opened, self._futures, steps, self.meter, self._fingerprints, self._sizes
         )
 
     def keep(self) -> "Remote[Shard]":
@@ -129,6 +131,15 @@ class Remote(Shards[Shard]):
                     show(done / len(first))
             total = _added(self._client.gather(level))
         return cast(Sums, self._checked(total))
+
+    @property
+    def _client(self) -> Any:
+        if self._opened.status in ("closing", "closed"):
+            raise OddsmithError(
+                "The rows were on a Dask cluster whose client is now closed. Do this while it is "
+                "open. The model itself still predicts, prints and saves."
+            )
+        return self._opened
 
     def _groups(self) -> list[list[int]]:
         """Shards that share a worker share a task, since Dask's cost for a task dwarfs a sum's."""

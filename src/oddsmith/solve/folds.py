@@ -5,9 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
-from oddsmith.arrays import Array, Floats, scrambled
+from oddsmith.arrays import Array, Floats, distinct, scrambled
 from oddsmith.shards import Shards
 from oddsmith.sources import Block
 
@@ -98,6 +97,8 @@ def _starts(sizes: list[int]) -> list[int]:
 
 def _shares(repeats: Floats, seeds: Array, count: int) -> Floats:
     """Multinomial counts, each row's from its own seed. Large ones are drawn as normal."""
+    from scipy.special import ndtri
+
     shares = np.zeros((len(repeats), count))
     for copy in range(int(min(repeats.max(initial=0), _DEALT_ONE_BY_ONE))):
         rows = np.flatnonzero(repeats > copy)
@@ -118,11 +119,11 @@ def grouped_folds(grouped: Shards[Grouped], n_classes: int, n_groups: int, count
         return _dealt(grouped.map(lambda g: g[0].in_folds(scrambled(g[1]) % count)), count)
 
     def describe(part: Grouped) -> tuple[Array, Array]:
-        return np.bincount(part[0].outcome, minlength=n_classes), np.unique(part[1])
+        return np.bincount(part[0].outcome, minlength=n_classes), distinct(part[1])
 
     class_counts, keys_by_shard = zip(*grouped.each(describe, True), strict=True)
     keys, scarcity = (
-        np.unique(np.concatenate(keys_by_shard)),
+        distinct(np.concatenate(keys_by_shard)),
         np.sum(class_counts, axis=0).argsort().argsort(),
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from operator import iadd
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from oddsmith.shards import Shards
 from oddsmith.sources.base import Block, NotFinite, Source, Sums
 from oddsmith.sources.memory import MemorySource
 from oddsmith.sources.pilot import draw_pilot
+
+Result = TypeVar("Result")
 
 # In the units of `Design.pass_cost`.
 _COST_OF_A_BYTE = 1.0
@@ -85,11 +87,11 @@ class ShardedSource:
                 centre[np.unpackbits(survey.not_full, count=len(centre)).view(bool)] = 0.0
         n_rows, entries = sum(self._sizes), sum(survey.n_entries for survey in surveys)
         self.layout: Design = Outline(pilot.design, n_rows, entries / max(n_rows, 1), centre)
-        self.fetch_cost = 0.0
+        self.n_bytes, self.fetch_cost = sum(survey.n_bytes for survey in surveys), 0.0
         if blocks.is_remote:
             self.fetch_cost = _COST_OF_A_ROUND + _COST_OF_A_TASK * len(blocks)
         elif not blocks.is_held:
-            self.fetch_cost = _COST_OF_A_BYTE * sum(survey.n_bytes for survey in surveys)
+            self.fetch_cost = _COST_OF_A_BYTE * self.n_bytes
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It goes along with the functions that are sent to workers, but is of no use there."""
@@ -103,10 +105,15 @@ class ShardedSource:
                 is_skipped = skips_empty and not block.design.n_rows
                 return (_Partial(None if is_skipped else function(block)),)
 
-        return cast(Sums, self._blocks.sum(visit)[0].sums)
+        return cast(Sums, self._blocks.sum(visit, is_narrow=not self.layout.n_columns)[0].sums)
 
     def map(self, function: Callable[[Block], Block]) -> Source:
         return source_of(self._blocks.map(function).keep())
+
+    def in_one_place(self, function: Callable[[Block], Result]) -> Result:
+        """A function of all the rows, which must be few. On a cluster, one worker gathers them."""
+        gathered = self._blocks.regroup(lambda block: [block], 1)
+        return gathered.each(lambda blocks: function(Block.joined(blocks)))[0]
 
     def split_for(self, width: int) -> Self:
         return self

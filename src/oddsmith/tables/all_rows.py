@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oddsmith.arrays import Array, Floats, scrambled
+from oddsmith.arrays import Array, Floats, distinct, scrambled
 from oddsmith.shards import Held, Shards
 from oddsmith.shards.base import Sums
 from oddsmith.tables.census import Census, LevelCounts
@@ -125,15 +125,15 @@ class AllRows:
     def distinct(self, values: Callable[[Rows], Array]) -> Shards[Array]:
         """Each different value once, spread over some shards. They must take eight bytes."""
         if self.shards.is_held:
-            return Held([np.unique(np.concatenate(self.shards.each(values)))])
+            return Held([distinct(np.concatenate(self.shards.each(values)))])
         count = self.n // _KEYS_IN_A_SHARD + 1
 
         def split(rows: Rows) -> list[Array]:
-            own = np.unique(values(rows) + 0)  # -0.0 is 0.0
+            own = distinct(values(rows) + 0)  # -0.0 is 0.0
             homes = (scrambled(own.view(np.int64)) % count).astype(np.intp)
             return np.split(own[homes.argsort()], np.bincount(homes, minlength=count).cumsum()[:-1])
 
-        return self.shards.regroup(split, count).map(lambda own: np.unique(np.concatenate(own)))
+        return self.shards.regroup(split, count).map(lambda own: distinct(np.concatenate(own)))
 
     def n_distinct(self, name: str) -> int:
         """Missing values aside."""
