@@ -24,6 +24,15 @@ def softmax(z: Floats) -> Floats:
     return odds
 
 
+def log_sigmoid(z: Floats) -> Floats:
+    return np.asarray(np.minimum(z, 0) - np.log1p(np.exp(-abs(z))))
+
+
+def log_softmax(z: Floats) -> Floats:
+    below = z - z.max(axis=0)
+    return np.asarray(below - np.log(np.exp(below).sum(axis=0)))
+
+
 def between_cuts(z: Floats, cuts: Floats) -> Floats:
     """An ordinal model's classes, where P(class <= k) is sigmoid(cuts[k] - z)."""
     # A product, because the difference of two cumulative probabilities loses the tails.

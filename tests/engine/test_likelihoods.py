@@ -5,8 +5,11 @@ import pytest
 from engine_reference import Example
 from numpy.testing import assert_allclose
 
+from oddsmith.design import as_design
 from oddsmith.families import Binary, Multinomial, Ordinal
+from oddsmith.solve import Problem
 from oddsmith.solve.firth import Jeffreys
+from oddsmith.sources import Block, MemorySource
 
 MODELS = [
     (Binary(), True),
@@ -86,3 +89,15 @@ def test_a_sampled_hessian_keeps_a_rare_column():
     problem = Example(X, rng.integers(0, 2, len(X)), Binary()).problem()
     at = np.zeros(problem.shape)
     assert_allclose(problem.hessian(at, 8000).diagonal(), problem.hessian(at).diagonal(), rtol=0.08)
+
+
+def test_the_hessian_of_many_classes_is_the_textbook_sum():
+    rng, n, k = np.random.default_rng(0), 700, 12
+    X, weight, parameters = rng.normal(size=(n, 2)), rng.integers(0, 3, n), rng.normal(size=(3, k))
+    source = MemorySource(Block(as_design(X), np.arange(n) % k, weight))
+    problem = Problem(source, Multinomial(k))
+    odds = np.exp(parameters[0] + X @ parameters[1:])
+    p, rows = odds / odds.sum(axis=1, keepdims=True), np.c_[np.ones(n), X - problem.centre]
+    by_class = p[:, :, None] * (np.eye(k) - p[:, None, :])
+    wanted = np.einsum("n,ni,nj,nkl->ikjl", weight, rows, rows, by_class).reshape(3 * k, -1)
+    np.testing.assert_allclose(problem.hessian(parameters), wanted, atol=1e-10)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design, as_design

@@ -1,12 +1,11 @@
 """Two classes."""
 
 import numpy as np
-from scipy.special import log_expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import Family, Gram, Margins
 from oddsmith.kernels.links import BinaryLoss, Link
-from oddsmith.probabilities import sigmoid
+from oddsmith.probabilities import log_sigmoid, sigmoid
 from oddsmith.sources import Block
 
 _SIDES = np.array([-1.0, 1.0])
@@ -22,7 +21,7 @@ class Binary(Family):
         return sigmoid(z)
 
     def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
-        return np.asarray(log_expit((products + intercepts[0]) * _SIDES))
+        return log_sigmoid((products + intercepts[0]) * _SIDES)
 
     def null_intercepts(self, totals: Floats) -> Floats:
         return np.asarray(np.log(totals[1:, None] / totals[0]))

@@ -1,13 +1,14 @@
 """Unordered classes, each with its own linear predictor."""
 
 import numpy as np
-from scipy.special import log_softmax
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import NEVER, Family, Gram, Margins
 from oddsmith.kernels.links import Link, MultinomialLoss
-from oddsmith.probabilities import softmax
+from oddsmith.probabilities import log_softmax, softmax
 from oddsmith.sources import Block
+
+_VALUES_AT_ONCE = 1 << 17
 
 
 class Multinomial(Family):
@@ -24,7 +25,7 @@ class Multinomial(Family):
         return softmax((products + intercepts[0]).T).T
 
     def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
-        return np.asarray(log_softmax(products + intercepts[0], axis=1))
+        return log_softmax((products + intercepts[0]).T).T
 
     def null_intercepts(self, totals: Floats) -> Floats:
         logs = np.log(totals[None, :])
@@ -40,8 +41,12 @@ class Multinomial(Family):
         self, block: Block, memo: Floats, gram: Gram, centre: Floats, factors: Floats | float
     ) -> tuple[Floats, ...]:
         weighted = block.weighted(memo * factors)
-        pairs = zip(*np.triu_indices(self.width, 1), strict=True)
-        return (np.array([gram(weighted[first] * memo[second]) for first, second in pairs]),)
+        first, second = np.triu_indices(self.width, 1)
+        if block.design.is_dense and self.width > max(8, 2 * block.design.n_columns):
+            return (_all_pairs(block, memo, centre, factors)[first, :, second],)
+        return (
+            np.array([gram(weighted[k] * memo[m]) for k, m in zip(first, second, strict=True)]),
+        )
 
     def hessian(self, *parts: Floats) -> Floats:
         size, classes = parts[0].shape[1], np.arange(self.width)
@@ -63,3 +68,16 @@ class Multinomial(Family):
         wide[:lead] = NEVER
         wide[:, present] = parameters
         return wide
+
+
+def _all_pairs(block: Block, memo: Floats, centre: Floats, factors: Floats | float) -> Floats:
+    """Every pair of classes' Gram matrix from one product, which suits many small ones."""
+    n, size = block.design.n_rows, block.design.n_columns + 1
+    roots = np.sqrt(block.weighted(np.ones(n)) * factors)
+    used, crossed = np.flatnonzero(roots), np.zeros((len(memo) * size,) * 2)
+    step = max(_VALUES_AT_ONCE // len(crossed), 512)
+    for rows in np.split(used, range(step, len(used), step)):
+        values = np.vstack([roots[rows], block.design.to_array(rows, centre).T * roots[rows]])
+        spread = (memo[:, None, rows] * values).reshape(len(crossed), -1)
+        crossed += spread @ spread.T
+    return crossed.reshape(len(memo), size, len(memo), size)

@@ -6,12 +6,11 @@ depends on the intercepts alone.
 """
 
 import numpy as np
-from scipy.special import log_expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import NEVER, Family, Gram, Margins
 from oddsmith.kernels.links import Link, OrdinalLoss
-from oddsmith.probabilities import between_cuts
+from oddsmith.probabilities import between_cuts, log_sigmoid
 from oddsmith.sources import Block
 
 _CUTS_AT_ONCE = 16
@@ -29,7 +28,9 @@ class Ordinal(Family):
 
     def log_probabilities(self, products: Floats, intercepts: Floats) -> Floats:
         reach, beyond, constant = self.by_class(intercepts).T
-        return np.asarray(log_expit(products + reach) + log_expit(-products - beyond) + constant)
+        return np.asarray(
+            log_sigmoid(products + reach) + log_sigmoid(-products - beyond) + constant
+        )
 
     def by_class(self, intercepts: Floats) -> Floats:
         """(classes, 3): the intercepts of u and of l, and the third factor's logarithm."""
@@ -45,14 +46,20 @@ class Ordinal(Family):
         return OrdinalLoss(block.outcome, memo, cuts)
 
     def intercept_terms(self, intercepts: Floats, totals: Floats) -> tuple[float, Floats, Floats]:
-        differences = -np.diff(np.eye(self.n_intercepts), axis=0)
-        gaps, inner = differences @ intercepts[:, 0], totals[1:-1]
+        gaps, inner = intercepts[:-1, 0] - intercepts[1:, 0], totals[1:-1]
         if not (gaps > 0).all():
             return np.inf, np.zeros_like(intercepts), np.zeros((len(intercepts), len(intercepts)))
         share = -np.expm1(-gaps)
         slopes = inner * np.exp(-gaps) / share
-        hessian = differences.T * (slopes / share) @ differences
-        return -float(inner @ np.log(share)), -(slopes @ differences)[:, None], hessian
+        # Each gap joins two neighbouring intercepts.
+        size, bends = len(intercepts), slopes / share
+        gradient, hessian = np.zeros(size), np.zeros(size * size)
+        gradient[:-1] -= slopes
+        gradient[1:] += slopes
+        hessian[1 :: size + 1] = hessian[size :: size + 1] = -bends
+        hessian[: -1 : size + 1] += bends
+        hessian[size + 1 :: size + 1] += bends
+        return -float(inner @ np.log(share)), gradient[:, None], hessian.reshape(size, size)
 
     def curvatures(self, block: Block, memo: Floats) -> Floats:
         return memo[:1] + memo[1:]

@@ -20,11 +20,13 @@ def estimable(problem: Problem, aliased: Array, reference: int = 0) -> Array:
 
 def invert(information: Floats, mask: Array) -> tuple[Floats, float]:
     """The inverse of the masked block, with zeros around it, and that block's log-determinant."""
+    if mask.all():
+        factor = Cholesky(information, 0.0, jitter=0.0)
+        return factor.solve(np.eye(len(information))), factor.log_determinant()
     block = np.ix_(mask.ravel(), mask.ravel())
-    factor = Cholesky(information[block], 0.0, jitter=0.0)
     inverse = np.zeros_like(information)
-    inverse[block] = factor.solve(np.eye(int(mask.sum())))
-    return inverse, factor.log_determinant()
+    inverse[block], log_determinant = invert(information[block], mask[mask])
+    return inverse, log_determinant
 
 
 def covariance(problem: Problem, solution: Solution, reference: int = 0) -> Floats:
