@@ -60,7 +60,8 @@ def _add(first: Floats, *others: Floats) -> Floats:
 
 
 def _fill(x: Floats, value: float) -> Floats:
-    return np.where(np.isnan(x), value, x)
+    missing = np.isnan(x)
+    return np.where(missing, value, x) if missing.any() else x
 
 
 def _test(function: Callable[[Any, Any], Any]) -> Callable[[Floats, Floats], Floats]:

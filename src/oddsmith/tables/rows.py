@@ -12,6 +12,7 @@ from oddsmith.arrays import Floats
 from oddsmith.tables.expressions import MISSING, Integers, Labels, Values
 
 _MICROSECONDS_A_DAY = 86_400e6
+_LABELS_WORTH_POLARS = 1000
 _ROWS_WORTH_THREADS = 50_000
 
 
@@ -27,11 +28,20 @@ def values_of(series: pl.Series) -> Values:
     if series.dtype == pl.String:
         series = series.cast(pl.Categorical(pl.Categories.random()))
     distinct = series.unique().drop_nulls()
-    levels, codes = distinct.to_list(), _codes(distinct)
-    order = sorted(range(len(levels)), key=lambda i: label_order(levels[i]))
+    labels, codes = distinct.cast(pl.String), _codes(distinct)
+    order = _sorting(labels)
     ranks = np.full(codes.max(initial=0) + 2, MISSING, dtype=np.int32)
-    ranks[codes[order]] = np.arange(len(levels))
-    return Labels(ranks.take(_codes(series)), [levels[i] for i in order])
+    ranks[codes[order]] = np.arange(len(labels))
+    return Labels(ranks.take(_codes(series)), labels.gather(order).to_list())
+
+
+def _sorting(labels: pl.Series) -> Integers:
+    """The positions of the labels in `label_order`, which for ASCII Polars can find."""
+    if len(labels) > _LABELS_WORTH_POLARS and not labels.str.contains(r"[^\x00-\x7f]").any():
+        keys = pl.arg_sort_by(pl.first().str.to_lowercase(), pl.first())
+        return labels.to_frame().select(keys).to_series().to_numpy()
+    orders = list(map(label_order, labels.to_list()))
+    return np.array(sorted(range(len(orders)), key=orders.__getitem__), dtype=np.intp)
 
 
 def label_order(label: str) -> tuple[str, str]:

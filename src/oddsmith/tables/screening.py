@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import numpy as np
 
@@ -12,16 +12,28 @@ from oddsmith.tables.wording import quoted
 
 _MOST_MISSING = 0.3
 _MOST_DISTINCT = 0.5
+_DISTINCT = f"text that is over {_MOST_DISTINCT:.0%} distinct"
 _COUNTER_NAME = re.compile(
     r"(?i:(.*[\W_])?id|index|row_?(names?|no|number)?|unnamed: \d+)|.*[a-z](Id|ID)"
     "|.*(번호|순번|编号|序号)"
 )
 
 
+def is_mostly_distinct(n_distinct: int, n_present: int) -> bool:
+    return n_distinct > max(2, _MOST_DISTINCT * n_present)
+
+
 def screen(
-    candidates: Iterable[str], rows: AllRows, unreadable: Mapping[str, str], impute: bool
+    candidates: Iterable[str],
+    rows: AllRows,
+    unreadable: Mapping[str, str],
+    impute: bool,
+    identifiers: Collection[str] = (),
 ) -> tuple[set[str], list[str]]:
-    """The columns that `.` should not take, and a note for each reason."""
+    """The columns that `.` should not take, and a note for each reason.
+
+    The `identifiers` are known to be mostly distinct, and `rows` tells only where they are missing.
+    """
     left_out = defaultdict(list)
     for name in candidates:
         missing = rows.census.missing[name]
@@ -31,11 +43,13 @@ def screen(
             left_out[f"over {_MOST_MISSING:.0%} missing"].append(name)
         elif name in unreadable:
             continue  # its error says more than a note could
+        elif name in identifiers:
+            left_out[_DISTINCT].append(name)
         elif _is_constant(name, rows) and not (impute and missing):
             left_out["constant"].append(name)
         elif name in rows.census.labels:
-            if rows.n_distinct(name) > max(2, _MOST_DISTINCT * (rows.n - missing)):
-                left_out[f"text that is over {_MOST_DISTINCT:.0%} distinct"].append(name)
+            if is_mostly_distinct(rows.n_distinct(name), rows.n - missing):
+                left_out[_DISTINCT].append(name)
         elif not missing and _is_counter(name, rows):
             left_out["a row counter"].append(name)
     notes = [

@@ -12,12 +12,13 @@ from oddsmith.tables.all_rows import AllRows
 from oddsmith.tables.expressions import Apply, Expression, Name, names_in
 from oddsmith.tables.files import ColumnType, Part, SparseReader, SparseTable, Table, TableReader
 from oddsmith.tables.rows import Rows
-from oddsmith.tables.screening import screen
+from oddsmith.tables.screening import is_mostly_distinct, screen
 from oddsmith.tables.syntax import Syntax
 from oddsmith.tables.terms import FEATURES, Matrix
 from oddsmith.tables.wording import quoted
 
 _LARGEST_EXACT_INTEGER = 2**53
+_ROWS_WORTH_A_LOOK = 5000
 _STANDS_IN = ("C", "offset", "poly", "scale", "spline")
 
 
@@ -56,11 +57,11 @@ def select(
         reader.read(columns_of(nodes), strict=False, budget=budget),
         _only_levels(nodes),
     )
-    rows, table = _rows_of(table, columns_of(nodes), as_levels)
-
     named = {*reserved, *columns_of(expand(syntax.predictors).in_use + expansion.offsets)}
-    unnamed = [name for name in rows.names if name not in named]
-    left_out, notes = screen(unnamed, rows, table.problems, impute)
+    unnamed = [name for name in columns_of(nodes) if name not in named]
+    identifiers = _identifiers(table, unnamed)
+    rows, table = _rows_of(table, columns_of(nodes), as_levels, identifiers)
+    left_out, notes = screen(unnamed, rows, table.problems, impute, identifiers)
     if unnamed and len(left_out) == len(unnamed) == len(columns_of(expansion.in_use)):
         raise OddsmithError(
             f"No column is left for '.' to stand for. {' '.join(notes)} "
@@ -128,14 +129,34 @@ def _only_levels(nodes: list[Expression]) -> set[str]:
     return marked - computed
 
 
-def _rows_of(table: Table, names: list[str], as_levels: Collection[str]) -> tuple[AllRows, Table]:
-    """The rows as arrays, and the table without them."""
+def _identifiers(table: Table, names: list[str]) -> list[str]:
+    """Text in memory that `.` is sure to leave out, and that would be slow to sort into levels."""
+
+    def is_identifier(text: pl.Series) -> bool:
+        if text.dtype != pl.String or len(text) < _ROWS_WORTH_A_LOOK:
+            return False
+        return all(
+            is_mostly_distinct(cells.drop_nulls().n_unique(), cells.count())
+            for cells in (text.head(_ROWS_WORTH_A_LOOK), text)
+        )
+
+    if not table.parts.is_held or len(table.parts) > 1:
+        return []
+    names = [n for n in names if table.types[n].kind == "text" and n not in table.problems]
+    return table.parts.each(lambda part: [n for n in names if is_identifier(part.frame[n])])[0]
+
+
+def _rows_of(
+    table: Table, names: list[str], as_levels: Collection[str], identifiers: Collection[str]
+) -> tuple[AllRows, Table]:
+    """The rows as arrays, and the table without them. Of `identifiers`, only the gaps are kept."""
     numbers = [name for name in as_levels if table.types[name].kind == "number"]
     long = _long_codes(table.parts, numbers) if numbers else []
 
     def drain(part: Part) -> Rows:
         frame = part.frame.cast(dict.fromkeys(long, pl.String)) if long else part.frame
         n, held = frame.height, frame.to_dict()
+        held |= {name: held[name].str.len_bytes() for name in identifiers}
         if is_only_reader:
             for name in reversed(frame.columns):
                 part.frame.drop_in_place(name)

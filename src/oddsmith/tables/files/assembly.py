@@ -11,9 +11,8 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.shards import Shards
 from oddsmith.tables.files.columns import judge
-from oddsmith.tables.files.conforming import unusable
 from oddsmith.tables.files.inference import Context, Verdict
-from oddsmith.tables.files.joining import common_dtype, is_coded, joined, merged_order
+from oddsmith.tables.files.joining import common_dtype, is_coded, joined, merged_order, unusable
 from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.pieces import About, Raw

@@ -1,7 +1,8 @@
 """What a cell of text looks like: blank, a mark for missing, or a value."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 
 import polars as pl
 
@@ -16,6 +17,7 @@ VALUE_MARKS = frozenset(
     | {"none", "nat", "n.a.", "missing", "..", "...", "\N{EN DASH}", "\N{EM DASH}"}
 )
 
+_LONGEST_MARK = max(len(mark.encode()) for mark in VALUE_MARKS)
 _CELLS_AT_ONCE = 1 << 16
 _VALUE = re.compile(
     r"[(+\-\u2212]?[$€£¥₩₹]? ?[+-]?[.,]?\d[\d.,'\s:/T-]*([eE][+-]?\d+)?\s?[%€]?\)?|[+-]?(?i:inf)"
@@ -34,7 +36,8 @@ def is_mark(cell: str, missing_values: Collection[str]) -> bool:
 
 def marks(text: pl.Series, missing_values: Collection[str]) -> pl.Series:
     """`is_mark` for a whole column."""
-    usual = text.str.to_lowercase().is_in(["", *VALUE_MARKS])
+    is_short = text.str.len_bytes() <= _LONGEST_MARK
+    usual = text.str.to_lowercase().is_in(["", *VALUE_MARKS]) if is_short.any() else is_short
     return usual | text.is_in(list(missing_values)) if missing_values else usual
 
 
@@ -44,6 +47,31 @@ def clean(text: pl.Series) -> pl.Series:
         return text
     spaced = text.str.normalize("NFC").str.replace_all(r"[\s\x00\u200b]+", " ").str.strip_chars()
     return spaced.str.replace(r'^="(.*)"$', "$1")  # how exports keep Excel from dropping zeros
+
+
+def different_cells(
+    column: pl.Series, missing_values: Collection[str]
+) -> tuple[pl.Series, pl.Series, pl.Series]:
+    """Each cell that is not missing, once: as it is and cleaned. Then the marks for missing."""
+    raw = column.drop_nulls().unique(maintain_order=True)
+    text = clean(raw)
+    absent = marks(text, missing_values)
+    return raw.filter(~absent), text.filter(~absent), text.filter(absent)
+
+
+def numeric_marks(missing_values: Iterable[str]) -> Iterator[tuple[str, float]]:
+    """Those of the user's marks that are numbers, such as -999, with their values."""
+    for mark in missing_values:
+        with suppress(ValueError):
+            yield mark, float(mark.replace(",", "."))
+
+
+def compatible(text: pl.Series, plainer: Mapping[str, str] | None = None) -> pl.Series:
+    """Full-width letters and their like as plain ones, and these other characters `plainer`."""
+    if (text.str.len_bytes() == text.str.len_chars()).all():  # ASCII
+        return text
+    text = text.str.normalize("NFKC")
+    return text.str.replace_many(plainer) if plainer else text
 
 
 def in_slices(text: pl.Series) -> Iterator[pl.Series]:

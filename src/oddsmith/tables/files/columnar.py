@@ -17,6 +17,7 @@ from oddsmith.tables.files.streaming import height_of
 _DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _FEW_ROWS = 1000
 _ROWS_OF_PAGES = 1 << 15
+_BYTES_AT_ONCE = 1 << 25
 _BYTES_A_TASK = 1 << 27
 _LEAST_ROWS = 50_000
 
@@ -73,23 +74,31 @@ class ColumnarSource(LazySource):
         rows = range(height_of(self._frame)) if self.rows is None else self.rows
         # Text may take many times the room that it does on disk.
         letters = 4 * self._path.stat().st_size if pl.String in schema.dtypes() else 0
-        if self.rows is not None or request.holds(8 * len(rows) * len(schema) + letters):
+        size = 8 * len(rows) * len(schema) + letters
+        if self.rows is not None or (request.holds(size) and size < _BYTES_AT_ONCE):
             return numbered([wanted.slice(rows.start, len(rows)).collect()], rows.start + 1)
+        if request.holds(size):
+            step = max(len(rows) * _BYTES_AT_ONCE // size, _ROWS_OF_PAGES)
+            return numbered(self._counted(wanted.collect_batches(chunk_size=step), len(rows)))
         if self._form == "parquet" and len(rows) > _FEW_ROWS and find_spec("pyarrow"):
-            return numbered(self._by_pages(request, schema, len(rows)))
+            return numbered(self._counted(self._by_pages(request, schema), len(rows)))
         return super().chunks(request)
 
-    def _by_pages(self, request: Request, schema: pl.Schema, height: int) -> Iterator[pl.DataFrame]:
+    def _counted(self, frames: Iterator[pl.DataFrame], height: int) -> Iterator[pl.DataFrame]:
+        done = 0
+        for frame in frames:
+            self.share_read = (done := done + frame.height) / height
+            yield frame
+
+    def _by_pages(self, request: Request, schema: pl.Schema) -> Iterator[pl.DataFrame]:
         """PyArrow holds a page of each column, where Polars would hold a whole row group."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        step, done = min(request.rows_at_once(8 * len(schema)), _ROWS_OF_PAGES), 0
+        step = min(request.rows_at_once(8 * len(schema)), _ROWS_OF_PAGES)
         try:
             with pq.ParquetFile(self._path, buffer_size=1 << 16, pre_buffer=False) as file:
                 for batch in file.iter_batches(step, columns=schema.names(), use_threads=False):
-                    done += batch.num_rows
-                    self.share_read = done / height
                     yield pl.DataFrame(batch)[schema.names()].cast(schema)
         except pa.ArrowException as error:
             raise self._file.damaged(error) from error

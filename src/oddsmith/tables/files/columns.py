@@ -6,10 +6,9 @@ from functools import partial
 
 import polars as pl
 
-from oddsmith.tables.files.conforming import as_text
 from oddsmith.tables.files.dates import compact_dates, may_be_compact_dates
 from oddsmith.tables.files.inference import Context, TextColumn, Verdict, note_missing, plain_values
-from oddsmith.tables.files.joining import is_coded
+from oddsmith.tables.files.joining import as_text, is_coded
 from oddsmith.tables.files.labelled import is_categorical, label_codes
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.stored import StoredColumn

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks
+from oddsmith.tables.files.cells import LABEL_MARKS, clean, different_cells
 from oddsmith.tables.files.dates import parse_dates
 from oddsmith.tables.files.inference import (
     Context,
@@ -15,6 +15,7 @@ from oddsmith.tables.files.inference import (
     undecided_date,
     undecided_number,
 )
+from oddsmith.tables.files.joining import as_text, is_unusable, unusable
 from oddsmith.tables.files.labels import label_key, label_marks
 from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.numbers import parse_numbers
@@ -31,13 +32,6 @@ _TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
     **dict.fromkeys(["false", "f", "no", "n", "0"], False),
 }
-
-
-def as_text(column: pl.Series) -> pl.Series:
-    """Spell a column's values as labels: 2.0 is "2", as it would be in a file."""
-    if column.dtype.is_float():
-        return column.cast(pl.String).str.strip_suffix(".0")
-    return column.cast(pl.String)
 
 
 class Conformer:
@@ -65,11 +59,8 @@ class Conformer:
             return column.cast(_DTYPES[kind]), None
 
         column = as_text(column)
-        raw = column.drop_nulls().unique(maintain_order=True)
-        text = clean(raw)
-        absent = marks(text, context.options.missing_values)
-        note_missing(context.notes, column.name, set(text.filter(absent)))
-        raw, text = raw.filter(~absent), text.filter(~absent)
+        raw, text, found = different_cells(column, context.options.missing_values)
+        note_missing(context.notes, column.name, set(found))
         if raw.is_empty():
             return pl.repeat(None, len(column), dtype=_DTYPES[kind], eager=True), None
         values = self._parse(text, raw, column, context, place)
@@ -103,6 +94,8 @@ class Conformer:
         return values
 
     def _labels(self, column: pl.Series, context: Context) -> pl.Series:
+        if not (context.hand_typed or self.type.spellings or context.options.missing_values):
+            return column
         raw = column.drop_nulls().unique()
         known = self.levels.implode()
         labels = raw.replace(self.type.spellings) if self.type.spellings else raw
@@ -138,14 +131,3 @@ class Conformer:
         if (respelt != labels).any():
             context.notes.add("Other spellings of known labels were merged in {}.", quote(name))
         return respelt
-
-
-def is_unusable(dtype: pl.DataType) -> bool:
-    return dtype.is_nested() or dtype in (pl.Object, pl.Binary)
-
-
-def unusable(name: str, held: str) -> str:
-    return (
-        f"Column {quote(name)} holds {held} values, which are not "
-        "numbers, dates or labels. Convert it, or leave it out."
-    )

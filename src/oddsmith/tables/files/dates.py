@@ -8,6 +8,8 @@ from typing import cast
 
 import polars as pl
 
+from oddsmith.tables.files.cells import compatible
+
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -34,7 +36,8 @@ _RESPELLINGS = {
     r" ?(?:오전|上午|午前) ?([0-9:]+)$": " $1 am",
     r" ?(?:오후|下午|午後) ?([0-9:]+)$": " $1 pm",
 }
-_ISO_FORMS = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+# Those without a fraction of a second are parsed seven times as fast.
+_ISO_FORMS = ("%Y-%m-%d", *(f"%Y-%m-%d{t}%H:%M:%S{part}" for part in ("", "%.f") for t in " T"))
 _LIKE_A_DATE = (
     rf"[0-9]{_GAP}[0-9]+{_GAP}[0-9]|[0-9][-/年년] ?[0-9]|^[0-9]{{8}}[t ][0-9]"
     rf"|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]"
@@ -94,7 +97,7 @@ def _iso(text: pl.Series, form: str) -> pl.Series:
 
 def _every_way(text: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The parts of each cell, and its value in each order."""
-    lower = text.str.normalize("NFKC").str.to_lowercase()
+    lower = compatible(text).str.to_lowercase()
     for spelling, plain in _RESPELLINGS.items():
         lower = lower.str.replace(spelling, plain)
     parts = lower.str.extract_groups(_DATE).struct.unnest()

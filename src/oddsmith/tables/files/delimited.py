@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
 import numpy as np
@@ -19,10 +18,11 @@ from oddsmith.tables.files.numbers import CODE, cast_plain, may_group_by_points,
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.records import Records, split_records
 from oddsmith.tables.files.separators import detect_separator
-from oddsmith.tables.files.source import Chunk, Request, Source, Style
+from oddsmith.tables.files.source import Chunk, Request, Source, Style, ahead
 
 _SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 1 << 17
+_WIDE, _WIDE_BLOCK_BYTES = 400, 12 << 20
 
 
 class DelimitedSource(Source):
@@ -60,13 +60,12 @@ class DelimitedSource(Source):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         request.notes.extend(self._layout_notes)
         parser = _Parser(self, request)
-        blocks = self.file.text_blocks(self.options.encoding, decoding := Notes())
-        # The next block is read and measured while Polars parses this one.
-        with closing(blocks), ThreadPoolExecutor(1) as thread:
-            measured = split_records(blocks, self.separator)
-            ahead = thread.submit(next, measured, None)
-            while (records := ahead.result()) is not None:
-                ahead = thread.submit(next, measured, None)
+        # Each block costs a little for each column.
+        size = None if self.layout.width < _WIDE else _WIDE_BLOCK_BYTES
+        blocks = self.file.text_blocks(self.options.encoding, decoding := Notes(), size)
+        measured = split_records(blocks, self.separator)
+        with closing(blocks), closing(ahead(measured) if self.file.is_large else measured) as every:
+            for records in every:
                 if len(records := records.from_line(self.layout.first_line)):
                     yield parser.parse(records)
         request.notes.extend(decoding)
@@ -100,7 +99,7 @@ class _Parser:
     def _plan(self, key: str, sample: list[str]) -> None:
         """Choose a native type for a column whose first cells are plain numbers."""
         missing_values = self.source.options.missing_values
-        cells = [cell for cell in sample if not is_mark(cell, missing_values)]
+        cells = [cell for cell in set(sample) if not is_mark(cell, missing_values)]
         joined, mark = "\n".join(cells) + "\n", re.escape(self.decimal or "")
         if not cells or re.search(CODE, joined, re.MULTILINE):
             return

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -17,6 +18,7 @@ from oddsmith.tables.files.places import Place, Span
 from oddsmith.tables.files.source import BATCH_ROWS, Chunk, Request, Source, numbered
 from oddsmith.tables.files.streaming import stream
 
+_WORTH_ARROW = 2000  # cells of text
 _UNKNOWN_TO_DASK = "__UNKNOWN_CATEGORIES__"  # stands in an empty partition's dtype
 
 
@@ -77,12 +79,13 @@ class PandasSource(Source):
         if request.budget:
             size = self.size_in_memory(request.columns)
             step = max(rows, 1) if request.budget.holds(size) else request.rows_at_once(size / rows)
-        return numbered(
-            pl.DataFrame(
-                [_from_pandas(n, c.iloc[start : start + step]) for n, c in columns.items()]
-            )
-            for start in range(0, rows or 1, step)
-        )
+
+        def piece(name: str, start: int) -> pl.Series:
+            column = columns[name]
+            return _from_pandas(name, column if step >= rows else column.iloc[start : start + step])
+
+        starts = range(0, rows or 1, step)
+        return numbered(pl.DataFrame([piece(name, start) for name in columns]) for start in starts)
 
     def size_in_memory(self, columns: Sequence[str]) -> float:
         dtypes, rows = self._dtypes, len(self._frame)
@@ -110,23 +113,42 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     dtype = column.dtype
     if getattr(dtype, "tz", None) is not None:
         return _from_pandas(name, column.dt.tz_convert(None))
-    if isinstance(dtype, np.dtype) and dtype.kind in "biufmM":
-        values = column.to_numpy()
-        if dtype.kind in "mM":
-            values = values.astype(f"{dtype.kind}8[us]")
-        return pl.Series(name, values)
+    if _is_native(dtype):
+        return _from_numpy(name, column.to_numpy())
     if hasattr(dtype, "categories"):
         labels = _labels([c for c in dtype.categories.tolist() if c != _UNKNOWN_TO_DASK])
         codes, values = column.cat.codes.to_numpy(), pl.Series(name, labels, pl.Enum(labels))
     elif hasattr(dtype, "pyarrow_dtype") or getattr(dtype, "storage", None) == "pyarrow":
         return pl.Series(name, column.array.__arrow_array__())
     else:
+        if len(column) and type(column.iloc[0]) is str:
+            with suppress(TypeError, ValueError):  # not all are text
+                return pl.Series(name, column.tolist(), pl.String)
         try:
             codes, distinct = column.factorize()
         except TypeError:  # cells that are lists or dictionaries
             return pl.Series(name, column.tolist(), dtype=pl.Object)
         values = series_of(name, distinct.tolist())
     return values.extend_constant(None, 1).gather(np.where(codes < 0, len(values), codes))
+
+
+def _is_native(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biufmM"
+
+
+def _from_numpy(name: str, values: Any) -> pl.Series:
+    kind = values.dtype.kind
+    return pl.Series(name, values.astype(f"{kind}8[us]") if kind in "mM" else values)
+
+
+def _from_cells(name: str, cells: Any) -> pl.Series:
+    """A value of a dict of columns."""
+    if not isinstance(cells, list):
+        is_array = hasattr(cells, "tolist") and not isinstance(cells, np.ma.MaskedArray)
+        if is_array and _is_native(getattr(cells, "dtype", None)) and cells.ndim == 1:
+            return _from_numpy(name, np.asarray(cells))
+        cells = [cells] if np.ndim(cells) == 0 else list(cells)
+    return series_of(name, cells)
 
 
 def _labels(values: list[Any]) -> list[str]:
@@ -143,12 +165,15 @@ def _spell(value: Any) -> str:
 
 def series_of(name: str, values: list[Any]) -> pl.Series:
     """Make a column of Python objects. If they are of several kinds, it is text."""
-    values = [v.item() if isinstance(v, np.generic) else v for v in values]
-    values = [None if isinstance(v, float) and v != v else v for v in values]
-    kinds = {type(value) for value in values} - {type(None)}
+    if any(issubclass(kind, np.generic) for kind in set(map(type, values))):
+        values = [v.item() if isinstance(v, np.generic) else v for v in values]
+    kinds = set(map(type, values)) - {type(None)}
+    if any(issubclass(kind, float) for kind in kinds):
+        values = [None if isinstance(v, float) and v != v else v for v in values]
+        kinds = set(map(type, values)) - {type(None)}
     if any(issubclass(kind, list | dict | bytes) for kind in kinds):
         return pl.Series(name, values, dtype=pl.Object)
-    if len(kinds) <= 1 and kinds <= {bool, int, date, time, timedelta}:
+    if len(kinds) <= 1 and kinds <= {bool, int, float, str, date, time, timedelta}:
         return pl.Series(name, values)
     if all(issubclass(kind, Real | Decimal) for kind in kinds):
         return pl.Series(name, [None if v is None else float(v) for v in values])
@@ -168,12 +193,10 @@ def frame_source(data: Any) -> Source:
     if library_of(data) == "pandas" and hasattr(data, "columns"):
         return PandasSource(data)
     if isinstance(data, Mapping):
-        lists = {
-            key: [cells] if np.ndim(cells) == 0 else list(cells) for key, cells in data.items()
-        }
-        if len(set(map(len, lists.values()))) > 1:
+        columns = [_from_cells(str(key), cells) for key, cells in data.items()]
+        if len(set(map(len, columns))) > 1:
             raise OddsmithError("The table's columns differ in length.")
-        return LazySource(pl.DataFrame([series_of(str(k), cells) for k, cells in lists.items()]))
+        return LazySource(pl.DataFrame(columns))
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         return LazySource(frame_of_rows(data))
     if hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"):
@@ -201,5 +224,12 @@ def to_library(result: pl.DataFrame, like: Any, by_row: bool) -> Any:
         return result.to_arrow()
     import pandas as pd
 
-    columns = {column.name: column.to_numpy(writable=True) for column in result}
+    def converted(column: pl.Series) -> Any:
+        if column.dtype == pl.String and column.count() > _WORTH_ARROW:
+            dtype = pd.Series([""]).dtype  # text lies in Arrow from pandas 3, if that is installed
+            if getattr(dtype, "storage", None) == "pyarrow":
+                return pd.array(column.to_arrow(), dtype=dtype)
+        return column.to_numpy(writable=True)
+
+    columns = {column.name: converted(column) for column in result}
     return pd.DataFrame(columns, index=like.index if by_row else None)

@@ -3,26 +3,25 @@
 import re
 import shlex
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks
+from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks, numeric_marks
 from oddsmith.tables.files.dates import ORDER_NAMES, SEASON, may_hold_dates, parse_dates, read_dates
-from oddsmith.tables.files.labels import label_marks
+from oddsmith.tables.files.labels import BOOLEAN, label_marks
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.numbers import (
     BIN,
     CLOCK,
     CODE,
     FRACTION,
-    NUMERAL,
     THOUSANDS,
     UNIT_NAMES,
     cast_plain,
+    has_numbers,
     parse_numbers,
     plain_numbers,
 )
@@ -98,11 +97,10 @@ def plain_values(column: pl.Series, missing_values: Iterable[str], notes: Notes)
     # A sum is the quickest way to learn that there is no NaN.
     if column.dtype.is_float() and (total := column.sum()) != total:
         column = column.fill_nan(None)
-    for mark in missing_values if column.dtype.is_numeric() else ():
-        with suppress(ValueError):
-            if (found := column == float(mark.replace(",", "."))).any():
-                column = column.set(found.fill_null(False), None)
-                note_missing(notes, column.name, [mark])
+    for mark, number in numeric_marks(missing_values if column.dtype.is_numeric() else ()):
+        if (found := column == number).any():
+            column = column.set(found.fill_null(False), None)
+            note_missing(notes, column.name, [mark])
     return column
 
 
@@ -130,9 +128,8 @@ class TextColumn:
             return self._dates() or self._numbers_held_as_text() or self.as_labels()
         if text.is_empty() and not self.options.exact_levels:
             return self._spread(pl.Series(dtype=pl.Float64), ColumnType("number"))
-        lower = text.str.to_lowercase()
-        if lower.is_in(["true", "false"]).all() and not self.options.exact_levels:
-            return self._spread(lower == "true", ColumnType("boolean"))
+        if text.str.contains(BOOLEAN).all() and not self.options.exact_levels:
+            return self._spread(text.str.to_lowercase() == "true", ColumnType("boolean"))
         if self._holds_codes():
             self.notes.add("Codes such as 007 were kept as labels (see --numbers): {}.", self.name)
             return self.as_labels()
@@ -168,7 +165,7 @@ class TextColumn:
         if plain := cast_plain(text, decimal, ()):
             read = partial(plain_numbers, plain[0].dtype, decimal)
             return self._spread(plain[0], ColumnType("number", convention=decimal), read)
-        if not forced and not text.str.contains(NUMERAL).any():
+        if not forced and not has_numbers(text):
             return None
         numbers = parse_numbers(text, style, self.options.decimal, weights=self.weights)
         strays = self.filled.filter(numbers.values.is_null())

@@ -1,4 +1,4 @@
-"""One dtype for a column whose pieces differ from block to block, or from file to file."""
+"""Dtypes: which are of use, and one for a column whose pieces differ from file to file."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 import polars as pl
 
-from oddsmith.tables.files.conforming import as_text
+from oddsmith.tables.files.notes import quote
 
 Dtypes = Mapping[pl.DataType, bool]  # in the order met, and whether any value has it
 
@@ -28,6 +28,24 @@ def dtypes_of(pieces: Iterable[pl.Series]) -> dict[pl.DataType, bool]:
 
 def is_coded(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.Enum | pl.Categorical)
+
+
+def is_unusable(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Object | pl.Binary) or dtype.is_nested()
+
+
+def unusable(name: str, held: str) -> str:
+    return (
+        f"Column {quote(name)} holds {held} values, which are not "
+        "numbers, dates or labels. Convert it, or leave it out."
+    )
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Spell a column's values as labels: 2.0 is "2", as it would be in a file."""
+    if column.dtype.is_float():
+        return column.cast(pl.String).str.strip_suffix(".0")
+    return column.cast(pl.String)
 
 
 def common_dtype(dtypes: Dtypes) -> pl.DataType:

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.conforming import as_text
+from oddsmith.tables.files.joining import as_text
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.options import ReadOptions

@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 import polars as pl
 
-from oddsmith.tables.files.cells import LABEL_MARKS
+from oddsmith.tables.files.cells import LABEL_MARKS, compatible
 
+BOOLEAN = "(?i-u)^(true|false)$"
 _TYPOGRAPHY = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", strict=True))
 _CAPITALS, _REGION, _NO_CODE = "^[A-Z]{2,5}$", "^..$|^(EMEA|APAC)$", "^([ACGT]{2}|YES|NO|OK)$"
 _PLUS = r"^(\++|±)$"
@@ -28,13 +29,13 @@ def label_marks(labels: pl.Series) -> Collection[str]:
 
 def label_key(labels: pl.Series) -> pl.Series:
     """Return what the spellings of one label have in common."""
-    plain = labels.str.normalize("NFKC").str.replace_many(_TYPOGRAPHY)
-    return plain.str.to_uppercase().str.replace(r"(\w)\.$", "$1")
+    keys = compatible(labels, _TYPOGRAPHY).str.to_uppercase()
+    return keys.str.replace(r"(\w)\.$", "$1") if keys.str.ends_with(".").any() else keys
 
 
 def label_traits(labels: pl.Series) -> list[pl.Series]:
     """All that `label_marks` and `may_have_twins` see in a label."""
-    patterns = (_CAPITALS, _REGION, _NO_CODE, _PLUS, _ODD_SPELLING, "(?i)^(true|false)$")
+    patterns = (_CAPITALS, _REGION, _NO_CODE, _PLUS, _ODD_SPELLING, BOOLEAN)
     return [*map(labels.str.contains, patterns), *_cases(labels)]
 
 
@@ -52,8 +53,10 @@ def may_have_twins(labels: pl.Series) -> bool:
 
 def merge_spellings(labels: pl.Series, counts: pl.Series) -> dict[str, str] | None:
     """Map each rarer spelling of a label to its commonest. None if letter case carries meaning."""
-    tally = pl.DataFrame({"label": labels, "count": counts}).group_by("label").sum()
-    tally = tally.with_columns(key=label_key(tally["label"]))
+    if (keys := label_key(labels)).n_unique() == len(labels):
+        return {}
+    tally = pl.DataFrame({"label": labels, "key": keys, "count": counts})
+    tally = tally.group_by("label", "key").sum()
     twins = tally.filter(pl.col("key").is_duplicated())
     if twins.is_empty():
         return {}

@@ -14,6 +14,7 @@ from oddsmith.tables.files.options import ReadOptions
 
 Row = list[str]
 RULE = r"[-=:+| ]{3,}"  # a line drawn under a header
+_DRAWN, _FENCE = re.compile(RULE), re.compile(r"```|sep=.?$", re.IGNORECASE)
 _UNIT = re.compile(rf"[(\[].*[)\]]|[^\w?]+|{UNIT_NAMES}|\w+/\w+|years?|days?|units?", re.IGNORECASE)
 
 
@@ -52,8 +53,10 @@ class _Body:
         self.labels = {i: Counter(row[i] for row in full) for i in wordy}
 
     def _holds_values(self, cells: Sequence[str]) -> bool:
-        values = sum(map(looks_like_value, cells))
-        return values > 0 and 2 * values >= sum(not is_mark(c, self.missing_values) for c in cells)
+        counts = Counter(cells).items()
+        values = sum(n for cell, n in counts if looks_like_value(cell))
+        filled = (n for cell, n in counts if not is_mark(cell, self.missing_values))
+        return values == len(cells) or (values > 0 and 2 * values >= sum(filled))
 
     def spans(self, row: Row) -> bool:
         """Whether a row is as wide as the table, as a title is not."""
@@ -201,9 +204,8 @@ def _has_only_units(row: Row) -> bool:
 
 
 def _has_content(cells: Row) -> bool:
-    drawn = all(re.fullmatch(RULE, cell) for cell in cells if cell)
-    return not drawn and not re.match(r"```|sep=.?$", cells[0], re.IGNORECASE)
+    return not all(map(_DRAWN.fullmatch, filter(None, cells))) and not _FENCE.match(cells[0])
 
 
 def _filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, cells))
+    return len(cells) - cells.count("")

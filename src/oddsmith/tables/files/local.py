@@ -18,12 +18,18 @@ from itertools import accumulate, islice
 from pathlib import Path
 from typing import IO, Any
 
+import numpy as np
+
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.wording import quoted
 
 BLOCK_BYTES = 1 << 22
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh91A": bz2.open, b"\xfd7zXZ\0": lzma.open}
+_OPENERS: dict[bytes, Any] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh[1-9]1A": bz2.open,
+    b"\xfd7zXZ\0": lzma.open,
+}
 _NON_ASCII_WORDS = re.compile(rb"(?<![^\d,;\t\n])[^\d,;\t\n\0\x80-\xff]*+[\0\x80-\xff][^\d,;\t\n]*")
 _TEXT = frozenset({".csv", ".tsv", ".txt", ".jsonl", ".svm", ".libsvm"})
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile, zipfile.BadZipFile)
@@ -53,6 +59,10 @@ class LocalFile:
     @property
     def size(self) -> int:
         return self._stamp[0] if self._stamp else 0
+
+    @property
+    def is_large(self) -> bool:
+        return _is_large(self.size)
 
     def starts_with(self, magic: bytes) -> bool:
         with self._watched.open("rb") as stream:
@@ -88,7 +98,7 @@ class LocalFile:
                 magic, self._on_disk = stream.read(6), stream
                 stream.seek(0)
                 for start, opener in _OPENERS.items():
-                    if magic.startswith(start):
+                    if re.match(start, magic):
                         stream = stack.enter_context(opener(stream))
                 if self.suffixes[-1:] == [".zip"] and magic.startswith(b"PK\3\4"):
                     archive = stack.enter_context(zipfile.ZipFile(stream))
@@ -186,6 +196,10 @@ class Files(list[LocalFile]):
         super().__init__(file for file in every if file not in self.skipped)
         self._starts = [0, *accumulate(file.size for file in self)]
 
+    @property
+    def are_large(self) -> bool:
+        return _is_large(self._starts[-1])
+
     def notes(self) -> Notes:
         notes = Notes()
         for file in self.skipped:
@@ -212,6 +226,11 @@ class Files(list[LocalFile]):
         self.check_unchanged()
 
 
+def _is_large(size: int) -> bool:
+    """Whether so many bytes, which may be packed, are worth threads."""
+    return 8 * size > BLOCK_BYTES
+
+
 def _stamp(path: Path) -> tuple[int, int, int] | None:
     try:
         status = path.stat()
@@ -221,7 +240,12 @@ def _stamp(path: Path) -> tuple[int, int, int] | None:
 
 
 def _line_feeds(block: bytes) -> bytes:
+    if b"\r" not in block:
+        return block
+    data = np.frombuffer(block, np.uint8)
+    if (data.take(np.flatnonzero(data == ord("\r")) + 1, mode="clip") == ord("\n")).all():
+        return block.replace(b"\r", b"")  # several times as quick as looking for pairs
     # Twice, since Python's csv module writes two carriage returns on Windows.
     for line_end in (b"\r\n", b"\r\n", b"\r"):
-        block = block.replace(line_end, b"\n") if b"\r" in block else block
+        block = block.replace(line_end, b"\n")
     return block

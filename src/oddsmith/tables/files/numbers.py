@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 import polars as pl
 
-from oddsmith.tables.files.cells import marks
+from oddsmith.tables.files.cells import compatible, marks, numeric_marks
 from oddsmith.tables.files.dates import is_compact_date
 from oddsmith.tables.files.source import Style
 
@@ -27,6 +26,8 @@ CODE = r"^0[0-9]{2,}$|^[0-9]{19,}$"  # a postcode, or an identifier too long for
 NUMERAL = r"^\W*(\w{1,3}\W*)?\d"  # how any number starts
 FRACTION, THOUSANDS = r"\d[.,]\d+$", r"\d,\d{3}"
 BIN = r"(?i)^([<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus|(-|to) ?\d+)|more)$"
+_FEW_CELLS = 1000
+_SIGNS = {"\u2212": "-", "\u2013": "-", "\u2019": "'"}
 _UNIT_GROUPS = 1021  # any word can be a unit, so there is no end of them
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _ANY_NUMBER = re.compile(r"^[-+$€£ ]*[\d.,\xa0 ]*\d[ %€]*$", re.MULTILINE)
@@ -48,9 +49,17 @@ class Numbers:
     read: Callable[[pl.Series], pl.Series]  # other cells of the same column
 
 
+def has_numbers(text: pl.Series) -> bool:
+    """Whether any cleaned cell has the form of a number. It is far quicker than reading them."""
+    if not text.str.contains(NUMERAL).any():
+        return False
+    plain = compatible(text, _SIGNS)
+    return plain.str.contains(_NUMBER).any() or plain.str.contains(_CLOCK).any()
+
+
 def readings(text: pl.Series) -> pl.DataFrame:
     """Read cleaned cells both ways: the columns are `point`, `comma` and `unit`."""
-    plain = text.str.normalize("NFKC").str.replace_many(["\u2212", "\u2013", "\u2019"], [*"--'"])
+    plain = compatible(text, _SIGNS)
     parts = plain.str.extract_groups(_NUMBER).struct.unnest()
     bracketed = pl.col("open").is_not_null() | pl.col("inner").eq_missing("(")
     minus = pl.any_horizontal(pl.col("sign", "inner", "minus").eq_missing("-"))
@@ -157,9 +166,8 @@ def number_traits(text: pl.Series, missing_values: Collection[str]) -> list[pl.S
         *(plain.is_infinite(), plain.is_nan(), plain_numbers(pl.Float64(), ",", text).is_null()),
         *(whole.is_null(), is_compact_date(whole)),
     ]
-    for mark in missing_values:
-        with suppress(ValueError):
-            traits += [values == float(mark.replace(",", ".")) for values in (point, comma)]
+    for _, number in numeric_marks(missing_values):
+        traits += [point == number, comma == number]
     return traits
 
 
@@ -196,6 +204,11 @@ def cast_plain(
 
     Return None if any cell needs more thought.
     """
+    if len(text) > _FEW_CELLS:
+        first = text.head(_FEW_CELLS).str.strip_chars()
+        words = first.filter(plain_numbers(pl.Float64(), decimal, first).is_null())
+        if not marks(words, missing_values).all():
+            return None
     text = text.str.strip_chars()
     values = text.cast(pl.Int64, strict=False)
     if values.null_count() > text.null_count():

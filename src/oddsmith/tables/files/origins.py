@@ -29,6 +29,7 @@ class Origin:
     ) -> None:
         self.first, self.files = first, Files() if files is None else files
         self._opener, self._cluster = opener, cluster
+        self.share_read = 0.0
 
     @property
     def is_remote(self) -> bool:
@@ -49,7 +50,9 @@ class Origin:
         with patient_bar("Reading") as show:
             for index, source in enumerate(self.sources(self.first.columns)):
                 for item in read(source):
-                    show(self.files.share_read(index) if self.files else source.share_read)
+                    files = self.files
+                    self.share_read = files.share_read(index) if files else source.share_read
+                    show(self.share_read)
                     yield item
 
     def computed(

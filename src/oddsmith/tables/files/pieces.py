@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import chain, groupby
 from typing import Protocol, Self, TypeVar
 
@@ -65,7 +66,7 @@ class Raw:
     def height(self) -> int:
         return sum(frame.height for frame in self.frames)
 
-    @property
+    @cached_property
     def size(self) -> int:
         return sum(map(parsed_size, self.frames))
 
@@ -133,12 +134,16 @@ def store(
     del piece
 
     def shards() -> Iterator[Rows]:
-        drained = (waiting.popleft() for _ in range(len(waiting)))
-        for shard in resized(chain(drained, pieces), budget.shard_bytes):
+        for shard in resized(chain(drained(waiting), pieces), budget.shard_bytes):
             look(shard, False)
             yield shard
 
     return spool(shards(), budget, lambda _: math.inf)
+
+
+def drained(waiting: deque[Rows]) -> Iterator[Rows]:
+    """Each is let go as soon as it has been used."""
+    return (waiting.popleft() for _ in range(len(waiting)))
 
 
 def resized(pieces: Iterable[Rows], wanted: int) -> Iterator[Rows]:

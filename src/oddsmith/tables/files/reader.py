@@ -1,7 +1,7 @@
 """An opened table: its column names, and its rows in shards or in batches."""
 
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any
@@ -15,8 +15,9 @@ from oddsmith.tables.files.frames import to_library
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.origins import Origin
+from oddsmith.tables.files.packing import packed
 from oddsmith.tables.files.pieces import About, Raw, checksum, resized, store
-from oddsmith.tables.files.source import ROOM_TO_FIT
+from oddsmith.tables.files.source import ROOM_TO_FIT, ahead
 from oddsmith.tables.files.survey import Plan, Survey
 from oddsmith.tables.files.table import Batch, ColumnType, Table
 from oddsmith.tables.files.walking import BatchReading, RawReading
@@ -125,7 +126,11 @@ class TableReader:
 
         size = self._first.size_in_memory([self.find(name) for name in plan.ways])
         fits = None if size is None else budget.holds(size)
-        with closing(pieces()) as stream:  # so that an error ends the progress bar at once
+        with ExitStack() as stack:  # so that an error ends the progress bar at once
+            stream: Iterator[Raw] = stack.enter_context(closing(pieces()))
+            if self._origin.files.are_large:
+                stream = stack.enter_context(closing(ahead(stream)))
+                stream = packed(stream, lambda: self._origin.share_read, budget)
             return store(stream, budget, look, fits), surveys[0], about
 
     def _gather_by_tasks(

@@ -7,7 +7,7 @@ with well-formed quotes is measured here in a few NumPy passes. Other text is fi
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -47,7 +47,7 @@ class Records:
         return Records(self.text[start:], self.separator, starts, lines, widths, self.last)
 
 
-def split_records(blocks: Iterator[tuple[bytes, bool]], separator: str) -> Iterator[Records]:
+def split_records(blocks: Iterator[tuple[bytes, bool]], separator: str) -> Generator[Records]:
     """Cut blocks of lines into records. A space as the separator means any run of blanks."""
     rest, line = b"", 1
     for block, last in blocks:
@@ -70,12 +70,11 @@ def _measure(
     ends, divides = np.flatnonzero(data == _LINE_FEED), data == ord(separator)
     end_lines = np.arange(len(ends))
     if b'"' in block:
-        quotes = np.flatnonzero(data == _QUOTE)
+        quotes = np.flatnonzero(is_quote := data == _QUOTE)
         beside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
         if ((beside != ord(separator)) & (beside != _LINE_FEED) & (beside != _QUOTE)).any():
             return None
-        stretches = np.diff(quotes, prepend=0, append=len(data))
-        outside = np.repeat(np.arange(len(stretches)) % 2 == 0, stretches)
+        outside = _after_even_count(is_quote)
         divides &= outside
         end_lines = np.flatnonzero(outside[ends])
         if not len(end_lines) or len(ends) - end_lines[-1] > (1 if last else _LONGEST_CELL_LINES):
@@ -87,6 +86,16 @@ def _measure(
     widths = counts.astype(np.int64) + 1
     records = Records(block[: starts[-1]], separator, starts, lines[:-1], widths, last)
     return records, block[starts[-1] :], int(lines[-1])
+
+
+def _after_even_count(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Whether an even number are true up to each place: a running XOR, 64 places at a time."""
+    bits = np.packbits(mask, bitorder="little")
+    words = np.append(bits, np.zeros(-len(bits) % 8, np.uint8)).view("<u8")
+    for shift in (1, 2, 4, 8, 16, 32):
+        words ^= words << shift
+    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
+    return np.unpackbits(~words.view(np.uint8), count=len(mask), bitorder="little").view(np.bool_)
 
 
 def _rewrite(block: bytes, separator: str, line: int, last: bool) -> tuple[Records, bytes, int]:

@@ -1,9 +1,11 @@
 """What every file format, and a frame, offers to the reader."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 import polars as pl
 
@@ -11,6 +13,8 @@ from oddsmith.shards import Budget
 from oddsmith.tables.files.names import Names
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.places import Place, Span
+
+Item = TypeVar("Item")
 
 BATCH_ROWS = 100_000
 ROOM_TO_FIT = 2.5  # the memory that a fit needs, for each byte of its parsed rows
@@ -96,7 +100,7 @@ class Source(ABC):
 
 def parsed_size(frame: pl.DataFrame) -> int:
     """In bytes, once numbers are float64. A string takes 16 beside its letters."""
-    text = [column for column in frame.get_columns() if column.dtype == pl.String]
+    text = [frame.to_series(i) for i, dtype in enumerate(frame.dtypes) if dtype == pl.String]
     letters = sum(int(column.estimated_size()) for column in text)
     return 8 * frame.height * (frame.width + len(text)) + letters
 
@@ -106,3 +110,13 @@ def numbered(frames: Iterable[pl.DataFrame], start: int = 1) -> Iterator[Chunk]:
     for frame in frames:
         yield Chunk(frame, range(start, start + frame.height))
         start += frame.height
+
+
+def ahead(items: Iterator[Item]) -> Generator[Item]:
+    """Work out the next item on a thread, while this one is in use."""
+    item = next(items, None)
+    with ThreadPoolExecutor(1) as thread:
+        while item is not None:
+            following = thread.submit(next, items, None)
+            yield item
+            item = following.result()

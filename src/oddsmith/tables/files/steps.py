@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.cells import clean, in_slices, marks
+from oddsmith.tables.files.cells import clean, different_cells, in_slices
 from oddsmith.tables.files.notes import quote
 
 Step = Callable[[pl.Series], pl.Series]
@@ -38,10 +38,7 @@ def read_cells(
 ) -> pl.Series:
     """If the type is `forced`, a cell that cannot be read is missing."""
     column = column.cast(pl.String)
-    raw = column.drop_nulls().unique(maintain_order=True)
-    text = clean(raw)
-    filled = ~marks(text, missing_values)
-    raw, text = raw.filter(filled), text.filter(filled)
+    raw, text, _ = different_cells(column, missing_values)
     values = pl.concat([pl.Series(dtype=dtype), *map(read, in_slices(text))])
     if values.has_nulls() and not forced:
         what = "numbers" if dtype.is_numeric() else "dates"

@@ -8,7 +8,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import IO
 
 import polars as pl
@@ -48,8 +48,9 @@ def stream(frame: pl.LazyFrame, request: Request, source: Source) -> Iterator[pl
     if not (sliced or by_disk):
         yield from frame.collect_batches(chunk_size=min(step, _ROWS_OF_A_STREAM))
         return
-    with _reading_little_ahead():
-        height, n_text = height_of(frame), frame.collect_schema().dtypes().count(pl.String)
+    with nullcontext() if sliced else _reading_little_ahead():
+        height = height_of(frame)
+    n_text = frame.collect_schema().dtypes().count(pl.String())
     if not height or request.holds(height * (8 * len(names) + _BYTES_OF_TEXT * n_text)):
         yield frame.collect()
         return

@@ -12,6 +12,7 @@ from oddsmith.tables.files.joining import common_dtype, dtypes_of, is_coded, joi
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.pieces import About, Raw
 from oddsmith.tables.files.tally import Tally
+from oddsmith.tables.rows import by_column
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,11 @@ class Survey:
         cls, raw: Raw, index: int, plan: Plan, dtypes: Mapping[str, pl.DataType] | None = None
     ) -> Self:
         """Survey every column as it is, or else only those of `dtypes`, as these."""
-        names = plan.ways if dtypes is None else dtypes
-        columns = {n: _survey(raw.column(n), index, plan, (dtypes or {}).get(n)) for n in names}
+
+        def survey(name: str) -> ColumnSurvey:
+            return _survey(raw.column(name), index, plan, (dtypes or {}).get(name))
+
+        columns = by_column(survey, plan.ways if dtypes is None else dtypes, raw.height)
         return cls(plan, columns, {index: raw.height}, {index: raw.about} if raw.about else {})
 
     def thinned(self) -> Self:

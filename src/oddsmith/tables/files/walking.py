@@ -7,8 +7,9 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.shards import Budget
-from oddsmith.tables.files.conforming import Conformer, is_unusable
+from oddsmith.tables.files.conforming import Conformer
 from oddsmith.tables.files.inference import Context
+from oddsmith.tables.files.joining import is_unusable
 from oddsmith.tables.files.labelled import label_codes
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.options import ReadOptions

@@ -14,7 +14,7 @@ from pathlib import Path
 import polars as pl
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.conforming import is_unusable
+from oddsmith.tables.files.joining import is_unusable
 from oddsmith.tables.files.notes import quote
 
 _SHEET_ROWS = 1_048_576
