@@ -107,8 +107,11 @@ def fit(
 
         check_name(report, output)
     steps = dict(map(_step, per or []))
+    from oddsmith.cli.warming import load_engine_meanwhile
     from oddsmith.fitting import api
 
+    if scheduler is None:
+        load_engine_meanwhile(data)
     result = api.fit(
         formula,
         data,
