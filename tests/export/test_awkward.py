@@ -142,12 +142,11 @@ def test_booleans_as_numbers_or_words(database, stored):
 
 
 @pytest.mark.parametrize("missing", ["drop", "impute"])
-def test_text_among_numbers_in_sqlite(sqlite, missing):
-    """What `.import` leaves of a CSV file."""
+def test_text_among_numbers(database, missing):
     rows = with_outcome({"x": [*_rng().normal(size=40), *[None] * 10]})
     model = oddsmith.fit("y ~ x", rows, missing=missing, missing_values=["refused"])
     cells = ["1.5", " 2", "1e-1", "", "NA", "refused", "12abc", "many", None]
-    shares = sqlite.check(model, pl.DataFrame({"x": cells}))
+    shares = database.check(model, pl.DataFrame({"x": cells}))
     assert np.isnan(shares).sum() == (6 if missing == "drop" else 2)
 
 
@@ -161,14 +160,10 @@ def test_a_column_that_ignores_case(sqlite, duck):
 
 
 NOON = datetime(2024, 3, 1, 12)
+WRITTEN_TIMES = ["'2024-03-01 12:00:00'", "'2024-03-01T12:00:00Z'", "'2024-03-01T12:00Z'"]
+WRITTEN_TIMES += ["'2024-03-01T21:00:00.000+09:00'", "'2024-03-01 07:00:00-05:00'"]
 STORED_TIMES = {
-    "sqlite": [
-        "'2024-03-01 12:00:00'",
-        "'2024-03-01T12:00Z'",
-        "'2024-03-01T21:00:00.000+09:00'",
-        "1709294400",
-        "julianday('2024-03-01 12:00')",
-    ],
+    "sqlite": ["1709294400", "julianday('2024-03-01 12:00')"],
     "duckdb": ["TIMESTAMPTZ '2024-03-01 21:00:00+09'", "TIMESTAMP_NS '2024-03-01 12:00:00'"],
     "postgres": ["TIMESTAMPTZ '2024-03-01 21:00:00+09'", "TIMESTAMP '2024-03-01 12:00'"],
 }
@@ -180,8 +175,9 @@ def test_times_as_each_engine_stores_them(database):
     wanted = model.predict(pl.DataFrame({"at": [NOON]}))["probability"][0]
     if database.dialect != "sqlite":
         database.connection.execute("SET TimeZone = 'America/New_York'")
-    unclear = ["'now'", "'01/03/2024'", "''", "20240301", "19783"] * (database.dialect == "sqlite")
-    for stored in STORED_TIMES[database.dialect] + unclear:
+    unclear = ["'now'", "'01/03/2024'", "''"]
+    unclear += ["20240301", "19783"] * (database.dialect != "postgres")
+    for stored in WRITTEN_TIMES + STORED_TIMES[database.dialect] + unclear:
         database.connection.execute("DROP TABLE IF EXISTS data")
         database.connection.execute(f'CREATE TABLE data AS SELECT {stored} AS "at"')
         shares, _ = database.results(model.to_sql(database.dialect))

@@ -95,6 +95,14 @@ def test_float32_input_and_the_levels_in_the_graph(runtime):
         estimator.to_onnx(runtime.path, dtype=int)
 
 
+def test_names_that_are_no_text():
+    estimator = LogisticRegression().fit(X, TWO)
+    assert estimator.to_sql(keep=None) == estimator.to_sql()
+    for wrong in ({"table": None}, {"table": object()}, {"keep": [0]}):
+        with pytest.raises(OddsmithError, match="takes a name or a list of names"):
+            estimator.to_sql(**wrong)
+
+
 def test_an_unfitted_estimator():
     with pytest.raises(NotFittedError):
         LogisticRegression().to_sql()
@@ -141,6 +149,8 @@ def test_the_command(run):
         ("--to sql -o model.json", "is an input"),
         ("--to sql --dialect postgre", "Did you mean 'postgres'"),
         ("--to sql --table a.", "cannot be a name"),
+        ("--to sql -o m.onnx", "Pass --to onnx"),
+        ("--to onnx -o m.SQL", "Pass --to sql"),
     ],
 )
 def test_mistakes(run, arguments, message):

@@ -112,3 +112,9 @@ def test_the_file_has_no_training_value_but_the_range(n, tmp_path):
 def test_no_rows_are_refused():
     with pytest.raises(OddsmithError, match="no rows"):
         oddsmith.fit("y ~ x", mixed()).drift(mixed()[:0])
+
+
+def test_a_bin_of_dates_starts_on_its_first_day():
+    days = [date(2024, 1, 1), date(2024, 1, 2)]
+    fit = oddsmith.fit("y ~ day", with_outcome(day=days * 50))
+    assert fit.drift({"day": days[1:]})["bin"][0] == "under 2024-01-02"

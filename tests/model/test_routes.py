@@ -124,3 +124,10 @@ def test_a_dask_frame_is_scored_lazily(formula, options):
     expected = fit.predict(pl.from_pandas(rows), reasons=2, keep="k")
     assert_frame_equal(pl.from_pandas(scores), expected)
     assert_frame_equal(fit.drift(parted), fit.drift(pl.from_pandas(rows)))
+
+
+def test_a_row_of_a_pandas_frame():
+    fit, rows = fitted(*MODELS[1]), TRAINING.to_pandas()
+    pd.testing.assert_frame_equal(fit.predict(rows.iloc[7]), fit.predict(rows.iloc[[7]]))
+    with pytest.raises(OddsmithError, match="not Series"):
+        fit.predict(rows["x"])

@@ -108,7 +108,8 @@ class BatchScorer:
             left_out[why] += int(keep[rows].sum())
             keep[rows] = False
 
-        products, findings = self._products(columns, unreadable)
+        with np.errstate(all="ignore"):
+            *_, products, findings = self.scorer.linear(columns, len(keep), unreadable)
         for found in findings:
             if found.fatal:
                 leave_out(found.rows, found.message)
@@ -148,15 +149,6 @@ class BatchScorer:
             Scored(_in_family_layout(state, response.rows.columns["products"]), observed),
             Account(len(keep), n, total, response.log_arrangements, left_out, doubtful, drift),
         )
-
-    @np.errstate(all="ignore")
-    def _products(self, columns: Columns, unreadable: pl.Series) -> tuple[Floats, list[Any]]:
-        encoding = self.scorer.state.encoding
-        values = encoding.factor_values(columns)
-        products = self.scorer.linear_predictors(encoding.parts(values), len(unreadable))
-        if (offset := encoding.offset(columns)) is not None:
-            products += offset
-        return products, self.scorer.inspector.inspect(columns, values, products, unreadable)
 
 
 def _check_amounts(name: str, values: Floats, place: Place) -> None:

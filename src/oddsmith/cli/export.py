@@ -48,6 +48,8 @@ def export(
     from oddsmith.tables.files import atomic_write
 
     output = None if output == "-" else output
+    if output and (named := Path(output).suffix[1:].lower()) in set(Target) - {to}:
+        raise OddsmithError(f"{output} would hold {to.upper()}. Pass --to {named}, or rename it.")
     if to == Target.onnx:
         if dialect or table or keep:
             raise OddsmithError("--dialect, --table and --keep are for --to sql. Leave them out.")

@@ -12,6 +12,10 @@ _LINE = 72
 _NAME = 8  # about how much longer a name is than the reference that stands for it
 _GROUP = 50  # operands in a row; SQLite and DuckDB both refuse a tree over 1,000 deep
 _CONTROLS = re.compile("([\x00-\x1f\x7f-\x9f])")
+_NUMBER = "^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$"
+_ISO = "^[1-9][0-9]{3}-[0-9]{2}-[0-9]{2}"
+_ISO_ZONED = f"{_ISO}.*:.*[Z+-]"
+_TIMESTAMPS = ("TIMESTAMPTZ", "TIMESTAMP")
 
 
 def chain(operands: Sequence[str], between: str, around: str = "({})") -> str:
@@ -53,10 +57,11 @@ class Dialect:
     is_strict = True  # whether exp and power raise outside their range
     divides_by_zero = False  # whether that gives infinity
     traps_overflow = False  # whether +, * and / raise too, when too large or too small
-    types_are_loose = False  # whether a column of numbers can hold text too
+    reads_text = True  # whether text that is no number or date gives NULL, and not an error
     fence = ""  # keeps a step from being copied into each place that uses it
     late_fence = ""  # for the last steps of a long query, if they need another
     joins_keep_order = True
+    joins_subqueries = False  # whether each IN (SELECT ...) costs a join
     ignores_case = False
     max_columns: int | None = None
     max_name_bytes: int | None = None
@@ -112,6 +117,9 @@ class Dialect:
             return self.text(value)
         return f"{value:.0f}" if value.is_integer() and abs(value) < 1e9 else self.exact(value)
 
+    def is_among(self, sql: str, texts: Sequence[str]) -> str:
+        return f"{sql} IN ({', '.join(map(self.text, texts))})"
+
     def as_double(self, sql: str) -> str:
         return f"CAST({sql} AS {self.double})"
 
@@ -131,8 +139,12 @@ class Dialect:
     def without_nan(self, sql: str) -> str:
         return f"NULLIF({sql}, 'NaN')" if self.has_nan else sql
 
+    def is_number(self, column: str) -> str:
+        return f"TRY_CAST({column} AS {self.double}) IS NOT NULL"
+
     def read_number(self, column: str) -> str:
-        return self.without_nan(self.as_double(column))
+        number = self.without_nan(self.as_double(column))
+        return case([(self.is_number(column), number)]) if self.reads_text else number
 
     def read_time(self, column: str) -> str:
         return f"EPOCH(CAST({column} AS TIMESTAMP)) / 86400e0"
@@ -148,6 +160,8 @@ class Dialect:
 class Portable(Dialect):
     """What sqlglot is given to translate."""
 
+    reads_text = False
+
     def constants(self, table: str, header: str, values: str) -> str:
         # Some engines cannot name columns in the head of a WITH.
         return f"{table} AS (SELECT {header} FROM ({values}) AS v ({header}))"
@@ -160,7 +174,6 @@ class SQLite(Dialect):
     fence = "LIMIT -1 OFFSET 0"
     ignores_case = True
     is_strict = False
-    types_are_loose = True
     max_columns = 2000
     greatest = "MAX"
     character = "CHAR"
@@ -183,9 +196,9 @@ class SQLite(Dialect):
         # The plus drops the column's affinity, which would rule out an automatic index.
         return f"+{name}"
 
-    def read_number(self, column: str) -> str:
+    def is_number(self, column: str) -> str:
         # A bare CAST would read '' and 'NA' as 0.
-        return case([(f"CAST({column} AS NUMERIC) = {column}", self.as_double(column))])
+        return f"CAST({column} AS NUMERIC) = {column}"
 
     def read_time(self, column: str) -> str:
         # JULIANDAY is good to the millisecond only, so the fraction of a second is read apart.
@@ -218,14 +231,31 @@ class DuckDB(Dialect):
     has_nan = True
     is_strict = False
     divides_by_zero = True
+    joins_subqueries = True
     joins_keep_order = False
     ignores_case = True
 
     def indicator(self, test: str) -> str:
         return self.as_double(test)
 
+    def is_among(self, sql: str, texts: Sequence[str]) -> str:
+        # IN and LIST_CONTAINS become a join, which shuffles the rows.
+        return f"LIST_POSITION([{', '.join(map(self.text, texts))}], {sql}) > 0"
+
+    def read_number(self, column: str) -> str:
+        return self.without_nan(f"TRY_CAST({column} AS DOUBLE)")
+
     def read_time(self, column: str) -> str:
-        return f"EPOCH_US({column}) / 864e8"
+        # A plain timestamp would drop an offset, and a zoned one would assume the session's zone.
+        text = f"CAST({column} AS TEXT)"
+        zoned, plain = (f"EPOCH_US(TRY_CAST({column} AS {t})) / 864e8" for t in _TIMESTAMPS)
+        branches = [
+            (f"TYPEOF({column}) = 'TIMESTAMP WITH TIME ZONE'", zoned),
+            (f"TYPEOF({column}) SIMILAR TO 'DATE|TIMESTAMP.*'", plain),
+            (f"REGEXP_MATCHES({text}, '{_ISO_ZONED}')", zoned),
+            (f"REGEXP_MATCHES({text}, '{_ISO}')", plain),
+        ]
+        return case(branches)
 
     def read_text(self, column: str) -> str:
         return f'CAST({column} AS TEXT) COLLATE "binary"'
@@ -266,8 +296,19 @@ class PostgreSQL(Dialect):
     def indicator(self, test: str) -> str:
         return f"({test})::int::float8"
 
+    def is_number(self, column: str) -> str:
+        is_typed = f"PG_TYPEOF({column}) NOT IN ('text', 'varchar', 'bpchar')"
+        return f"{is_typed} OR {column}::text ~ '{_NUMBER}'"
+
     def read_time(self, column: str) -> str:
-        return f"(EXTRACT(EPOCH FROM {column}) * 1e6)::float8 / 864e8"
+        zoned, plain = (f"EXTRACT(EPOCH FROM {column}::{t.lower()})" for t in _TIMESTAMPS)
+        branches = [
+            (f"PG_TYPEOF({column}) = 'timestamptz'::regtype", zoned),
+            (f"PG_TYPEOF({column}) IN ('date', 'timestamp')", plain),
+            (f"{column}::text ~ '{_ISO_ZONED}'", zoned),
+            (f"{column}::text ~ '{_ISO}'", plain),
+        ]
+        return f"({case(branches)} * 1e6)::float8 / 864e8"
 
     def read_code(self, column: str) -> str:
         return _without_point_zero(column, f"PG_TYPEOF({column}) = 'numeric'::regtype")

@@ -273,7 +273,7 @@ def _absent(node: Node) -> Sequence[str | float]:
         return [math.nan]
     if node.labels is None:
         return [""]
-    return [text for text in ("", "None", "nan", "<NA>") if text not in node.labels]
+    return [text for text in ("", "None", "nan", "<NA>", *node.blanks) if text not in node.labels]
 
 
 def _declare(name: str, dtype: np.dtype[Any], width: list[int]) -> Any:

@@ -1,14 +1,17 @@
 """The query's first step: the user's columns, read by the model's types."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from oddsmith.errors import OddsmithError
 from oddsmith.export.dialects import BREAK, case, chain
 from oddsmith.export.plan import Column
 from oddsmith.export.steps import SOURCE, Steps
+from oddsmith.model.aliases import TRUTH
 from oddsmith.tables.files.cells import VALUE_MARKS
 
-_TRUTH = {1.0: "'true', 't', 'yes', 'y', '1', '1.0'", 0.0: "'false', 'f', 'no', 'n', '0', '0.0'"}
+_TRUTH = {1.0: (*TRUTH["true"], "1.0"), 0.0: (*TRUTH["false"], "0.0")}
+_MARKS = ("", *sorted(VALUE_MARKS))
 
 
 class Inputs:
@@ -22,23 +25,32 @@ class Inputs:
 
     def gate(self) -> list[str]:
         """A term that is NULL where an unreadable cell would otherwise be imputed, and else 0."""
-        loose = ("number", "boolean", "time") if self.dialect.types_are_loose else ("boolean",)
+        loose = ("number", "boolean", "time") if self.dialect.reads_text else ("boolean",)
         doubtful = [column for column in self.values if column.imputed and column.kind in loose]
         if not doubtful:
             return []
-        rows = [[self.dialect.text(mark)] for mark in ["", *sorted(VALUE_MARKS)]]
-        marks = self.steps.constants("missing_marks", rows)
         tests = []
         for column in doubtful:
             cell = f"TRIM(COALESCE(CAST({self._raw(column.name)} AS TEXT), ''))"
-            ways = [
-                f"{self._read(column)} IS NOT NULL",
-                f"LOWER({cell}) IN (SELECT k FROM {marks})",
-            ]
-            if declared := ", ".join(map(self.dialect.text, column.marks)):
-                ways.append(f"{cell} IN ({declared})")
+            ways = [self._is_readable(column), self._is_mark(f"LOWER({cell})")]
+            if column.marks:
+                ways.append(self.dialect.is_among(cell, column.marks))
             tests.append(f"({f'{BREAK}  OR '.join(ways)})")
         return [self.steps.read("readable", case([(chain(tests, f"{BREAK}AND "), "0")]))]
+
+    def _is_readable(self, column: Column) -> str:
+        if column.kind == "number":  # NaN is, though it is read as NULL
+            return self.dialect.is_number(self._raw(column.name))
+        return f"{self._read(column)} IS NOT NULL"
+
+    def _is_mark(self, cell: str) -> str:
+        if self.dialect.joins_subqueries:
+            return self.dialect.is_among(cell, _MARKS)
+        return f"{cell} IN (SELECT k FROM {self._marks})"
+
+    @cached_property
+    def _marks(self) -> str:
+        return self.steps.constants("missing_marks", [[self.dialect.text(x)] for x in _MARKS])
 
     def _raw(self, name: str) -> str:
         # Unqualified, SQLite would take the quoted name of an absent column for a string.
@@ -52,10 +64,14 @@ class Inputs:
             case "time":
                 return dialect.read_time(raw)
             case "text":
-                return dialect.read_code(raw) if column.has_codes else dialect.read_text(raw)
+                label = dialect.read_code(raw) if column.has_codes else dialect.read_text(raw)
+                if not column.blanks:
+                    return label
+                is_blank = dialect.is_among(dialect.read_text(raw), column.blanks)
+                return case([(is_blank, "NULL")], label)
         word = f"LOWER(TRIM(CAST({raw} AS TEXT)))"
         return case(
-            (f"{word} IN ({words})", dialect.typed(dialect.number(value)))
+            (dialect.is_among(word, words), dialect.typed(dialect.number(value)))
             for value, words in _TRUTH.items()
         )
 

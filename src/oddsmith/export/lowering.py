@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ import numpy as np
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
 from oddsmith.export.plan import VOID, Block, Column, Features, Key, Lookup, Node, Op, Plan, is_test
+from oddsmith.model.aliases import Aliases
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import (
     Apply,
@@ -90,7 +92,7 @@ class _Lowering:
         self.encoding = state.encoding
         self.unseen_adds_nothing = state.penalty is not None
         self.types = {column.name: column.type for column in self.encoding.inputs}
-        imputed = set(_imputed(self.encoding))
+        self.aliases, imputed = Aliases(self.encoding), set(_imputed(self.encoding))
         self.columns = {name: self._column(name, name in imputed) for name in self.types}
         self.blocks: dict[tuple[Key, ...], dict[Node, Floats]] = {}
         self.features: list[Features] = []
@@ -100,9 +102,18 @@ class _Lowering:
 
     def _column(self, name: str, imputed: bool) -> Column:
         read, known = self.types[name], self.encoding.known_labels.get(name, {})
-        has_codes = any(map(_WHOLE.fullmatch, known))
-        labels = frozenset([*known, *read.spellings]) if name in self.encoding.categories else None
-        return Column(name, read.kind, read.missing_values, imputed, has_codes, labels)
+        has_codes = any(map(_WHOLE.fullmatch, [*known, *self._spellings(name)]))
+        column = Column(name, read.kind, read.missing_values, imputed, has_codes)
+        if (factor := self.encoding.categories.get(name)) is None:
+            return column
+        if imputed or factor.pooled or self.unseen_adds_nothing:
+            blanks = (alias for alias, label in self.aliases.of(name).items() if label is None)
+            column = replace(column, blanks=tuple(blanks))
+        return replace(column, labels=frozenset([*known, *read.spellings]))
+
+    def _spellings(self, name: str) -> dict[str, str]:
+        aliases = self.aliases.of(name).items()
+        return {alias: x for alias, x in aliases if x is not None} | self.types[name].spellings
 
     def add(self, keys: tuple[Key, ...], value: Node, table: Floats) -> None:
         tables = self.blocks.setdefault(keys, {})
@@ -183,7 +194,7 @@ class _Lowering:
     ) -> Key:
         """A column of text also knows its merged spellings, and its marks for missing."""
         if isinstance(value, Column) and value.kind == "text":
-            spellings = self.types[value.name].spellings
+            spellings = self._spellings(value.name)
             codes = {
                 **codes,
                 **{other: codes.get(label, unseen) for other, label in spellings.items()},

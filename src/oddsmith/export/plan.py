@@ -24,6 +24,7 @@ class Column:
     imputed: bool = False  # whether a row can be scored without it
     has_codes: bool = False  # whether some labels spell whole numbers
     labels: frozenset[str] | None = None  # all that training saw, if the model keeps them
+    blanks: tuple[str, ...] = ()  # the usual marks for missing, where unseen labels score otherwise
 
 
 @dataclass(frozen=True)

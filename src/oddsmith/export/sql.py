@@ -1,7 +1,8 @@
 """A plan as one SELECT: read the columns, add up the linear predictors, and apply the link."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
@@ -20,11 +21,11 @@ _VALUES_AT_ONCE = (300, 60, 8)  # how many are named before they are added up
 
 
 def write_sql(
-    plan: Plan, dialect: str, table: str | Sequence[str], keep: str | Sequence[str]
+    plan: Plan, dialect: str, table: str | Sequence[str], keep: str | Sequence[str] | None
 ) -> str:
     name = str(dialect).lower()
-    table = table.split(".") if isinstance(table, str) else list(table) or [""]
-    keep = [keep] if isinstance(keep, str) else list(dict.fromkeys(keep))
+    table = table.split(".") if isinstance(table, str) else _names("table", table) or [""]
+    keep = list(dict.fromkeys(_names("keep", [] if keep is None else keep)))
     if name in TESTED:
         return _query(plan, TESTED[name], table, keep)
     with needing("sqlglot", "sql", "A dialect other than sqlite, duckdb and postgres"):
@@ -46,6 +47,17 @@ def write_sql(
         f"-- Translated to {name} by sqlglot, and not run on it. Check it against predict.\n"
         + translated
     )
+
+
+def _names(argument: str, given: Any) -> list[str]:
+    is_single = isinstance(given, str) or not isinstance(given, Iterable)
+    names = [given] if is_single else list(given)
+    if not all(isinstance(name, str) for name in names):
+        raise OddsmithError(
+            f"`{argument}` takes a name or a list of names, not this {type(given).__name__}. "
+            "to_sql only writes the query, which you then run on your database."
+        )
+    return names
 
 
 def _query(plan: Plan, dialect: Dialect, table: list[str], keep: list[str]) -> str:

@@ -8,6 +8,7 @@ import polars as pl
 
 from oddsmith.arrays import Floats
 from oddsmith.errors import OddsmithError
+from oddsmith.model.aliases import Aliases
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Columns, Values, as_labels
 from oddsmith.tables.terms import Encoding, Matrix, date_name
@@ -70,11 +71,12 @@ class Drift:
         self._histograms = state.need_population("drift").histograms
         if any(isinstance(factor, Matrix) for factor in encoding.factors):
             raise OddsmithError("Drift is measured by named column, and LIBSVM text has none.")
+        self._aliases = Aliases(encoding)
         self._bins = {name: level_bins(encoding, name) for name in self._histograms}
 
     def counts(self, columns: Columns, weight: Floats | None = None) -> Floats:
         """The observations in every bin of every column, end to end."""
-        found = [np.empty(0)]
+        found, columns = [np.empty(0)], self._aliases.in_columns(columns)
         for name, histogram in self._histograms.items():
             if (bins := self._bins[name]) is not None:
                 found.append(count_levels(bins, columns[name], weight))
@@ -107,7 +109,10 @@ class Drift:
             return [*names, "(unseen)", "(missing)"]
         if edges is None:
             return [*encoding.known_labels[name], "(other)", "(missing)"]
-        is_time = any(c.name == name and c.type.kind == "time" for c in encoding.inputs)
+        column = next(column for column in encoding.inputs if column.name == name)
+        is_time = column.type.kind == "time"
+        if is_time and column.range and not any(end % 1 for end in column.range):
+            edges = np.ceil(edges)  # of whole days, the first in each bin
         cuts = [date_name(edge) if is_time else f"{edge:.12g}" for edge in edges]
         inner = map("{} to {}".format, cuts, cuts[1:])
         names = [f"under {cuts[0]}", *inner, f"{cuts[-1]} and over"] if cuts else ["any value"]

@@ -65,6 +65,7 @@ class RowScorer:
 
     def score(self, row: Row) -> pl.DataFrame:
         scorer, encoding, columns = self._scorer, self._encoding, RowColumns(row)
+        scorer.aliases.in_row(row)
         with np.errstate(all="ignore"):
             values = [evaluate(row, columns) for evaluate in self._evaluators]
             predictors = scorer.products.of_row(encoding.parts(values))

@@ -17,7 +17,7 @@ from oddsmith.model.scoring import Scorer
 from oddsmith.model.state import ModelState
 from oddsmith.shards import is_dask
 from oddsmith.tables.files import ReadOptions, TableReader, open_table
-from oddsmith.tables.files.frames import to_library
+from oddsmith.tables.files.frames import library_of, to_library
 
 # Each partition must have the same types, whether or not it has rows without a score.
 _NULLABLE = {pl.Int64: "Int64", pl.Boolean: "boolean", pl.String: "string"}
@@ -45,6 +45,8 @@ class Predictor:
                 return to_library(table, data, by_row=True)
         if is_dask(data):
             return self._predict_lazily(data, keep, options)
+        if _is_pandas_row(data):
+            return self.predict(data.to_frame().T.infer_objects(), keep, options)
         reader = open_table(data, options)
         batches = read_rows(self._encoding, reader, keep)
         table = pl.concat(score_rows(self._scorer, rows).table for rows in batches)
@@ -117,6 +119,12 @@ def measure_drift(state: ModelState, data: Any, options: ReadOptions | None) -> 
     _counts(state, _empty_reader(data, options))
     count = dask.delayed(partial(_partition_counts, state, options))
     return drift.table(np.sum(dask.compute(*map(count, data.to_delayed())), axis=0))
+
+
+def _is_pandas_row(data: Any) -> bool:
+    """A series with names for its index, as `iloc` and `apply` give one."""
+    is_series = library_of(data) == "pandas" and hasattr(data, "to_frame") and hasattr(data, "iloc")
+    return is_series and data.index.inferred_type in ("string", "mixed-integer")
 
 
 def _counts(state: ModelState, reader: Any) -> Floats:

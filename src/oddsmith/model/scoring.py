@@ -3,7 +3,7 @@
 This is NumPy alone, so that scoring starts without loading the compiled kernels.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from oddsmith.arrays import Floats
+from oddsmith.model.aliases import Aliases
 from oddsmith.model.findings import Finding, Inspector, describe
 from oddsmith.model.intervals import critical_value, probability_bounds
 from oddsmith.model.products import Products
@@ -18,13 +19,21 @@ from oddsmith.model.reasons import Explainer
 from oddsmith.model.state import ModelState
 from oddsmith.probabilities import between_cuts, sigmoid, softmax
 from oddsmith.tables.expressions import Columns
-from oddsmith.tables.terms import Part
 
 
 class Scores(NamedTuple):
     """The result table, and how many rows each kind of problem touched."""
 
     table: pl.DataFrame
+    findings: list[Finding]
+
+
+class Linear(NamedTuple):
+    """`values` are the factors'. `predictors` is (predictors, rows), with any offset in it."""
+
+    columns: Columns
+    values: list[Any]
+    predictors: Floats  # without the intercepts
     findings: list[Finding]
 
 
@@ -38,6 +47,7 @@ class Scorer:
             state.need_errors("intervals")
         self._z = None if level is None else critical_value(level)
         self._explainer = Explainer(state, reasons) if reasons else None
+        self.aliases = Aliases(state.encoding)
         self.products = Products(state.encoding, state.estimates.coefficients)
         self.inspector = Inspector(state.encoding, unseen_adds_nothing=state.penalty is not None)
         self._predictions = pl.Series(
@@ -46,13 +56,8 @@ class Scorer:
 
     def score(self, columns: Columns, n: int, unreadable: pl.Series | None = None) -> Scores:
         """Score `n` rows. `unreadable` says, by row, why a cell could not be read."""
-        encoding = self.state.encoding
         with np.errstate(all="ignore"):
-            values = encoding.factor_values(columns)
-            predictors = self.linear_predictors(encoding.parts(values), n)
-            if (offset := encoding.offset(columns)) is not None:
-                predictors += offset
-            findings = self.inspector.inspect(columns, values, predictors, unreadable)
+            columns, values, predictors, findings = self.linear(columns, n, unreadable)
             probabilities = self.probabilities(predictors)
             table = [*map(pl.Series, self._probability_names, probabilities)]
             if self._z is not None:
@@ -80,9 +85,15 @@ class Scorer:
         prediction = self._each_prediction[self._chosen(probabilities)[0]]
         return pl.DataFrame([*table, prediction, describe(findings, 1)])
 
-    def linear_predictors(self, parts: Iterator[Part], n: int) -> Floats:
-        """The terms' sum, without intercept or offset: a row a predictor, a column a data row."""
-        return self.products.of(parts, n)
+    def linear(self, columns: Columns, n: int, unreadable: pl.Series | None) -> Linear:
+        """As far as the linear predictors. The caller silences NumPy's warnings."""
+        encoding, columns = self.state.encoding, self.aliases.in_columns(columns)
+        values = encoding.factor_values(columns)
+        predictors = self.products.of(encoding.parts(values), n)
+        if (offset := encoding.offset(columns)) is not None:
+            predictors += offset
+        findings = self.inspector.inspect(columns, values, predictors, unreadable)
+        return Linear(columns, values, predictors, findings)
 
     def probabilities(self, predictors: Floats) -> Floats:
         """A row for each level of the outcome; for a binary one, the event's row alone."""
