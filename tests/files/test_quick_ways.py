@@ -167,3 +167,8 @@ def test_long_text_reaches_pandas_as_short_text_does():
     cells = ["a", None, "b"] * 2000
     result = to_library(pl.DataFrame({"t": cells}), pd.DataFrame(), by_row=False)
     pd.testing.assert_frame_equal(result, pd.DataFrame({"t": cells}))
+
+
+def test_one_stray_zero_byte_is_no_encoding(save):
+    frame = whole(open_table(save(b"a,b\n1,x\0y\n3,z\n")).read()).frame
+    assert frame.rows() == [(1, "x y"), (3, "z")]

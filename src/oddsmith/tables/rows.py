@@ -38,8 +38,8 @@ def values_of(series: pl.Series) -> Values:
 def _sorting(labels: pl.Series) -> Integers:
     """The positions of the labels in `label_order`, which for ASCII Polars can find."""
     if len(labels) > _LABELS_WORTH_POLARS and not labels.str.contains(r"[^\x00-\x7f]").any():
-        keys = pl.arg_sort_by(pl.first().str.to_lowercase(), pl.first())
-        return labels.to_frame().select(keys).to_series().to_numpy()
+        keys = pl.DataFrame({"lower": labels.str.to_lowercase(), "label": labels})
+        return keys.with_row_index().sort("lower", "label")["index"].to_numpy()
     orders = list(map(label_order, labels.to_list()))
     return np.array(sorted(range(len(orders)), key=orders.__getitem__), dtype=np.intp)
 

@@ -135,7 +135,8 @@ class LocalFile:
         decoder, rest = None, b""
         for raw, last in self._blocks(size or BLOCK_BYTES):
             # ASCII is UTF-8 already: the encoding matters only from the first other byte.
-            if decoder is None and (encoding or not raw.isascii() or b"\0" in raw[:64]):
+            # But zeros, if there are several, may be UTF-16.
+            if decoder is None and (encoding or not raw.isascii() or raw.count(b"\0", 0, 64) > 1):
                 encoding = encoding or self._detect_encoding(raw, notes)
                 decoder = codecs.getincrementaldecoder(encoding)()
             try:
