@@ -44,3 +44,11 @@ def test_nonsense_is_refused_before_reading(options):
 def test_three_classes_have_no_threshold(options):
     with pytest.raises(OddsmithError, match="for two classes, and 'race' has 3"):
         oddsmith.fit("C(race) ~ lwt", BIRTHS, **options)
+
+
+def test_predict_takes_reasons_and_interval_by_position():
+    rows = {"x": [1, 2, 3, 4, 5, 6], "y": [0, 1, 0, 1, 1, 0]}
+    model = oddsmith.fit("y ~ x", rows)
+    assert {"reason_1", "conf_low"} <= set(model.predict(rows, 1, True).columns)
+    with pytest.raises(oddsmith.OddsmithError, match="`level`"):
+        model.predict(rows, interval=0.9)

@@ -29,7 +29,7 @@ MOST_UNPENALISED = 4_000  # the covariance grows as the square of this
 
 MAX_ITER = 500
 _MANY_ROWS = 250_000
-_GAP, _GAP_ON_SMALL_DATA, _SMALL_DATA = 1e-14, 1e-18, 10**6
+_GAP, _FINEST_GAP, _SMALL_DATA = 1e-14, 1e-18, 10**6
 
 
 class _NotConvergedError(OddsmithError):
@@ -136,7 +136,7 @@ class _Job:
     def exact(self) -> Options:
         """Estimates are printed and tested, so they need more digits than predictions do."""
         is_small = self.training.n_rows * self.n_coefficients <= _SMALL_DATA
-        return Options(_GAP_ON_SMALL_DATA if is_small else _GAP, MAX_ITER)
+        return Options(_FINEST_GAP if is_small else _GAP, MAX_ITER)
 
     def automatic(self) -> Sample:
         n, p = self.training.n_repeats, self.n_coefficients
@@ -172,7 +172,8 @@ class _Job:
         return diagnose(solution.separation, self.setup)
 
     def firth(self) -> Solution:
-        return _converged(solve.solve_firth(self.setup.problem, options=self.exact))
+        """It is needed where a few rows settle a coefficient, and so count little in the gap."""
+        return _converged(solve.solve_firth(self.setup.problem, Options(_FINEST_GAP, MAX_ITER)))
 
     def firth_at_observed_rate(self) -> Sample:
         solution, setup = self.firth(), self.setup
@@ -199,7 +200,7 @@ class _Job:
             C, folds, tried = choose_C(setup.problem, self._dealt(setup), penalty)
         # Without a whole Hessian the last digits are half of the work.
         is_dear = self.n_coefficients > MOST_FOR_AUTO and self.training.n_rows > _MANY_ROWS
-        options = Options(1.0 if is_dear else _GAP, MAX_ITER)
+        options = Options(1.0 if is_dear else _GAP / 100, MAX_ITER)
         solution = _converged(solve.solve(setup.problem, penalty.at(C), options))
         estimates = setup.estimates(solution, None)
         if l1_ratio == 1:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
+from oddsmith.errors import OddsmithError
 from oddsmith.fitting.assessing import AssessedFit, AssessedModel
 from oddsmith.fitting.exporting import ExportedModel
 from oddsmith.model.predictor import Predictor, measure_drift
@@ -92,8 +93,8 @@ class Model(AssessedModel, ExportedModel):
         self,
         data: Any,
         reasons: int = 0,
-        *,
         interval: bool = False,
+        *,
         level: float = 0.95,
         keep: str | Sequence[str] = (),
         drift: bool = False,
@@ -127,6 +128,8 @@ class Model(AssessedModel, ExportedModel):
             `problem`. A row that cannot be scored has nulls, and `problem` says why. It also
             reports rows that were scored in spite of an unseen level or a far-off value.
         """
+        if interval not in (True, False):
+            raise OddsmithError(f"`interval` is True or False. For {interval!r}, see `level`.")
         predictor = self._predictor(level if interval else None, reasons)
         options = ReadOptions.of(reading, _PREDICT_ARGUMENTS) if reading else None
         predict = predictor.predict_with_drift if drift else predictor.predict

@@ -23,7 +23,7 @@ def choose_C(problem: Problem, dealt: Dealt, penalty: Penalty) -> tuple[float, i
     strongest = solve.default_Cs(problem, penalty, 1)[0]
     n_steps = math.ceil(_STEPS_A_DECADE * math.log10(max(_WEAKEST / strongest, 1e4)))
     path = [penalty.at(strongest * 10 ** (step / _STEPS_A_DECADE)) for step in range(n_steps + 1)]
-    problem, folds = problem.on(source_of(dealt.blocks)), dealt.folds
+    problem, folds = problem.on(source_of(dealt.blocks, is_lean=True)), dealt.folds
 
     # Weak penalties cost the most, so the path is walked only a decade beyond its best point.
     with patient_bar("Cross-validating") as show:

@@ -132,7 +132,7 @@ class Setup:
 
         if is_sparse or self.problem.design.is_dense:
             return _spreads(self.problem)
-        spreads = _spreads(self.problem.on(source_of(self.pieces.map(numbers))))
+        spreads = _spreads(self.problem.on(source_of(self.pieces.map(numbers), is_lean=True)))
         return spreads.repeat(list(map(len, encoding.part_positions)))
 
     def in_model_order(self, by_column: Array) -> Array:

@@ -21,19 +21,21 @@ Result = TypeVar("Result")
 _COST_OF_A_BYTE = 1.0
 _COST_OF_A_ROUND, _COST_OF_A_TASK = 3e7, 5e5
 # Pilots: the least that shows a design's spread, and rows for each column to start a fit from.
-_FEW_ROWS, _USEFUL, _ENOUGH_TO_SEND, _AMPLE = 1000, 20, 40, 4000
+_FEW_ROWS, _USEFUL, _ENOUGH, _AMPLE = 1000, 20, 40, 4000
 _MOST_BYTES_TO_SEND = 1 << 23
 
 
-def source_of(blocks: Shards[Block], sums_columns: bool = False) -> Source:
+def source_of(blocks: Shards[Block], sums_columns: bool = False, is_lean: bool = False) -> Source:
     """In memory if the blocks are there, or turn out to be small enough to be.
 
-    With `sums_columns`, the first pass also finds `column_sums`.
+    With `sums_columns`, the first pass also finds `column_sums`. A lean source has a small
+    pilot, for where several are alive at once.
     """
     if blocks.is_held and len(blocks) == 1:
         return MemorySource(blocks.whole("A fit"))
     room = _MOST_BYTES_TO_SEND if blocks.is_remote else blocks.spare_bytes
-    visit = partial(_survey, room / len(blocks), len(blocks), blocks.is_remote, sums_columns)
+    by_column = _ENOUGH if blocks.is_remote or is_lean else _AMPLE
+    visit = partial(_survey, room, by_column, len(blocks), blocks.is_remote, sums_columns)
     surveys = blocks.each(visit)
     pilot = Block.joined([survey.pilot for survey in surveys])
     if not blocks.is_remote and pilot.design.n_rows == sum(each.n_rows for each in surveys):
@@ -52,13 +54,13 @@ class _Survey(NamedTuple):
 
 
 def _survey(
-    room: float, n_blocks: int, is_remote: bool, sums_columns: bool, block: Block
+    room: float, by_column: int, n_blocks: int, is_remote: bool, sums_columns: bool, block: Block
 ) -> _Survey:
     design, n = block.design, block.design.n_rows
     row_bytes = design.n_dense * design.dtype.itemsize + 12 * design.entries_per_row + 18
-    size, columns = room / row_bytes, (design.n_columns + 8) / n_blocks
+    size, columns = room / n_blocks / row_bytes, (design.n_columns + 8) / n_blocks
     if is_remote or size < n:
-        wanted = min(size, columns * (_ENOUGH_TO_SEND if is_remote else _AMPLE), n / 8)
+        wanted = min(size, columns * by_column, n / 8)
         size = wanted if wanted > _USEFUL * columns else min(size, _FEW_ROWS / n_blocks, n / 8)
     has_gaps = n and not design.n_dense
     return _Survey(
@@ -108,7 +110,7 @@ class ShardedSource:
         return cast(Sums, self._blocks.sum(visit, is_narrow=not self.layout.n_columns)[0].sums)
 
     def map(self, function: Callable[[Block], Block]) -> Source:
-        return source_of(self._blocks.map(function).keep())
+        return source_of(self._blocks.map(function).keep(), is_lean=True)
 
     def in_one_place(self, function: Callable[[Block], Result]) -> Result:
         """A function of all the rows, which must be few. On a cluster, one worker gathers them."""
