@@ -43,6 +43,7 @@ def text_of(page):
 def clone(tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "80")
     births = pl.read_csv("examples/birthwt.csv")
     births.rename({"low": "clicked"}).write_parquet("logs/0.parquet", mkdir=True)  # "large" data
     pyplot.switch_backend("agg")
