@@ -85,6 +85,7 @@ def test_analyses_that_are_sums(fit_at_scale, tmp_path):
     for name in ("term_tests", "marginal_effects", "proportional_odds_test"):
         assert_tables_agree(getattr(got, name)(), getattr(wanted, name)())
     assert_tables_agree(got.diagnostics().vif, wanted.diagnostics().vif)
+    assert "gvif" in repr(got.diagnostics())
     assert "needs the rows in memory" in got.report(tmp_path / "report.html").read_text()
 
 

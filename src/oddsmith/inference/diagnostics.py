@@ -83,7 +83,6 @@ class Diagnostics:
 
     def __repr__(self) -> str:
         size = pl.col("cooks_distance").fill_null(pl.col("deviance_residual").abs())
-        worst = self._rows.top_k(_SHOWN, by=size).sort(size, descending=True)
         with pl.Config(
             tbl_hide_dataframe_shape=True,
             tbl_hide_column_data_types=True,
@@ -95,7 +94,10 @@ class Diagnostics:
             float_precision=3,
         ):
             vif = self._vif.with_columns(pl.col("term").str.replace_all(r"\p{Cc}", "\ufffd"))
-            parts = [f"The rows that stand out most (all are in .rows)\n{worst}"]
+            parts = ["Each row's residual and influence (.rows) need the rows in memory."]
+            if self._sample.setup.is_held:
+                worst = self._rows.top_k(_SHOWN, by=size).sort(size, descending=True)
+                parts = [f"The rows that stand out most (all are in .rows)\n{worst}"]
             parts += self.notes or [f"Variance inflation (.vif)\n{vif}"]
         return "\n\n".join(parts)
 

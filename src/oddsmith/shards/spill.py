@@ -111,7 +111,7 @@ def _restore(stored: _Stored, known: _Open) -> Any:
 class Spilled(Shards[Shard]):
     def __init__(self, load: Load, length: int, budget: Budget, meter: Meter) -> None:
         self._load, self._length, self.budget, self.meter = load, length, budget, meter
-        self.spare_bytes = min(max(budget.limit / 4, _LEAST_SPARE), Shards.spare_bytes)
+        self.spare_bytes = min(max(budget.limit / 6, _LEAST_SPARE), Shards.spare_bytes)
 
     @classmethod
     def of(cls, stored: Sequence[_Stored], budget: Budget) -> "Spilled[Any]":
