@@ -77,6 +77,14 @@ def test_a_damaged_file_is_named(files, where):
         oddsmith.fit(FORMULA, files, **where)
 
 
+def test_a_damaged_file_behind_a_frame(files, client):
+    files[2].write_bytes(files[0].read_bytes()[:-200])
+    with pytest.raises(OddsmithError, match=r"part-2\.parquet.*damaged"):
+        oddsmith.fit(FORMULA, dd.read_parquet([str(files[0]), str(files[2])]))
+    with pytest.raises(OddsmithError, match="give their paths instead"):
+        oddsmith.fit(FORMULA, pl.scan_parquet([files[0], files[2]]))
+
+
 def test_a_file_that_changes_between_passes_is_named(files, where):
     change = in_mid_fit(lambda: pl.read_parquet(files[3])[1:].write_parquet(files[3]))
     with change, pytest.raises(OddsmithError, match=r"part-3\.parquet.*changed"):

@@ -12,7 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.frames import LazySource
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.source import Chunk, Request, numbered
-from oddsmith.tables.files.streaming import height_of
+from oddsmith.tables.files.streaming import height_of, stream
 
 _DAMAGE = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 _FEW_ROWS = 1000
@@ -63,6 +63,9 @@ class ColumnarSource(LazySource):
                 ) from error
             raise self._file.damaged(error) from error
 
+    def _streamed(self, frame: pl.LazyFrame, request: Request) -> Iterator[pl.DataFrame]:
+        return stream(frame, request, self)  # `chunks` names the file in any error
+
     def size_in_memory(self, columns: Sequence[str]) -> None:
         """Even an Arrow stream, which is read whole, counts as a file."""
 
@@ -102,6 +105,7 @@ class ColumnarSource(LazySource):
                     yield pl.DataFrame(batch)[schema.names()].cast(schema)
         except pa.ArrowException as error:
             raise self._file.damaged(error) from error
+        pa.default_memory_pool().release_unused()
 
 
 def row_ranges(file: LocalFile, width: int, least: int) -> Sequence[range | None]:

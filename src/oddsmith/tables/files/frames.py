@@ -51,9 +51,18 @@ class LazySource(Source):
 
     def chunks(self, request: Request) -> Iterator[Chunk]:
         if isinstance(self._frame, pl.LazyFrame):
-            return numbered(stream(self._frame, request, self))
+            return numbered(self._streamed(self._frame, request))
         frame = self._frame[list(request.columns)]
         return numbered([frame] if request.budget else frame.iter_slices(BATCH_ROWS))
+
+    def _streamed(self, frame: pl.LazyFrame, request: Request) -> Iterator[pl.DataFrame]:
+        try:
+            yield from stream(frame, request, self)
+        except pl.exceptions.PolarsError as error:
+            raise OddsmithError(
+                f"The LazyFrame cannot be computed: {str(error).strip()[:500]}. If it reads files, "
+                "give their paths instead: their types may then differ, and a damaged one is named."
+            ) from error
 
 
 class PandasSource(Source):

@@ -92,6 +92,8 @@ def _source(file: LocalFile, options: ReadOptions) -> Source | None:
     with file.open() as stream:
         magic = stream.read(16)
     form = next((form for form, start in _SIGNATURES.items() if re.match(start, magic)), "text")
+    if magic.startswith(b"PAR1") and ".parquet" in file.suffixes:  # even if its first page is lost
+        form = "parquet"
     if form == "excel":
         from oddsmith.tables.files.excel import ExcelSource
 

@@ -1,5 +1,7 @@
 """Where a table's sources come from: files or a frame, read here or by Dask's tasks."""
 
+import glob
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -151,8 +153,20 @@ class DaskOrigin(Origin):
         except OddsmithError:
             raise
         except Exception as error:  # the frame's graph is the user's, and may raise anything
+            for path in self._parquet_files():  # Dask does not say which is damaged
+                ColumnarSource(LocalFile(path), "parquet")
             reason = f"{type(error).__name__}: {str(error).strip()[:1000]}"
             raise OddsmithError(f"The Dask frame cannot be computed. {reason}") from error
+
+    def _parquet_files(self) -> Iterator[str]:
+        """Those that the frame reads, and that this machine can see."""
+        for step in self._frame.expr.walk():
+            given = step.path if type(step).__name__.startswith("ReadParquet") else []
+            for path in map(str, given if isinstance(given, list) else [given]):
+                inside = os.path.join(glob.escape(path), "**", "*.parq*")
+                yield from sorted(
+                    glob.glob(inside if os.path.isdir(path) else path, recursive=True)
+                )
 
 
 def _partition_source(frame: Any, index: int) -> Source:

@@ -15,6 +15,8 @@ from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.places import Place
 from oddsmith.tables.files.source import ROOM_TO_FIT, Style, parsed_size
 
+_TELLING = 1 << 22  # bytes, from which to foresee the whole table's
+
 
 @dataclass
 class About:
@@ -117,6 +119,7 @@ def store(
     budget: Budget,
     look: Callable[[Rows, bool], None],
     fits: bool | None = None,
+    share_read: Callable[[], float] = float,
 ) -> Shards[Rows]:
     """Hold the pieces as one shard, if a fit on them `fits` the budget. Else spill them.
 
@@ -126,7 +129,9 @@ def store(
     for piece in pieces:
         waiting.append(piece)
         size += piece.size if fits is None else 0
-        if fits is False or not budget.holds(ROOM_TO_FIT * size):
+        # Freed memory is seldom given back, so what is sure to be spilled is not held first.
+        foreseen = size / (2 * share) if size > _TELLING and (share := share_read()) else 0
+        if fits is False or not budget.holds(ROOM_TO_FIT * max(size, foreseen)):
             break
     else:
         look(whole := type(piece).joined(waiting), True)

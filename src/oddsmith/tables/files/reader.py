@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
+from functools import partial
 from itertools import accumulate
 from operator import itemgetter
 from typing import Any
@@ -126,12 +127,13 @@ class TableReader:
 
         size = self._first.size_in_memory([self.find(name) for name in plan.ways])
         fits = None if size is None else budget.holds(size)
+        share_read = partial(getattr, self._origin, "share_read")
         with ExitStack() as stack:  # so that an error ends the progress bar at once
             stream: Iterator[Raw] = stack.enter_context(closing(pieces()))
             if self._origin.files.are_large:
                 stream = stack.enter_context(closing(ahead(stream)))
-                stream = packed(stream, lambda: self._origin.share_read, budget)
-            return store(stream, budget, look, fits), surveys[0], about
+                stream = packed(stream, share_read, budget)
+            return store(stream, budget, look, fits, share_read), surveys[0], about
 
     def _gather_by_tasks(
         self, plan: Plan, reading: RawReading, about: About
