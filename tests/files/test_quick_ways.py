@@ -95,6 +95,20 @@ def test_a_query_whose_rows_may_vary_is_run_once(scan, query):
     assert (frame["twice"] == 2 * frame["k"]).all()
 
 
+def test_a_filter_that_passes_few_rows_still_reads_few_columns_at_a_time(scan, monkeypatch):
+    widths, collect = [], pl.LazyFrame.collect
+
+    def watched(frame, *arguments, **keywords):
+        widths.append(len(frame.collect_schema()))
+        return collect(frame, *arguments, **keywords)
+
+    monkeypatch.setattr(pl.LazyFrame, "collect", watched)
+    read = whole(open_table(scan.filter(pl.col("k") < 3)).read(budget=SMALL))
+    assert (read.frame["k"].to_list(), read.parts.is_held, max(widths)) == ([0, 1, 2], True, 3)
+    with pytest.raises(OddsmithError, match="no data rows"):
+        open_table(scan.filter(pl.col("k") < 0)).read(budget=SMALL)
+
+
 def test_a_query_without_room_on_disk(scan, monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "absent"))
     with pytest.raises(OddsmithError, match="set TMPDIR"):

@@ -51,7 +51,11 @@ def stream(frame: pl.LazyFrame, request: Request, source: Source) -> Iterator[pl
     with nullcontext() if sliced else _reading_little_ahead():
         height = height_of(frame)
     n_text = frame.collect_schema().dtypes().count(pl.String())
-    if not height or request.holds(height * (8 * len(names) + _BYTES_OF_TEXT * n_text)):
+    # However few rows a filter passes, Polars would hold the row groups that they come from.
+    scanned = [] if sliced else re.findall(r"(?m)^ *ESTIMATED ROWS: (\d+)$", frame.explain())
+    if request.holds(
+        max([height, *map(int, scanned)]) * (8 * len(names) + _BYTES_OF_TEXT * n_text)
+    ):
         yield frame.collect()
         return
     width = max(_COLUMNS_AT_ONCE, -(-len(names) // _MOST_GROUPS))
