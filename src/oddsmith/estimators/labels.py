@@ -25,6 +25,11 @@ def distinct_labels(y: Any, n_rows: int) -> tuple[Array, Array]:
     """As `read_labels`, for some of the rows, which may have any number of classes."""
     if y is None:
         raise OddsmithError("This estimator requires y to be passed, but the target y is None.")
+    if n_rows > MOST_CLASSES and hasattr(y, "factorize") and y.dtype.kind == "O":
+        rows, found = y.factorize()  # pandas need not make an object of each row's label
+        if len(rows) == n_rows and rows.min() >= 0:
+            classes, codes = distinct_labels(np.asarray(found), len(found))
+            return classes, codes.take(rows)
     labels = np.asarray(unmasked(y))
     if labels.dtype.kind == "U" and isinstance(y, list | tuple) and not _all_text(y):
         labels = np.array(y, object)  # NumPy would turn a NaN into the class "nan"

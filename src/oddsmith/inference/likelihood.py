@@ -17,9 +17,9 @@ from oddsmith.solve import Problem, Solution
 from oddsmith.solve.firth import Jeffreys
 from oddsmith.solve.linear import Cholesky, centred_gradient, uncentred
 from oddsmith.solve.problem import Point
+from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block, MemorySource
 from oddsmith.sources.base import Sums
-from oddsmith.threads import single_threaded_blas
 
 
 class Likelihood:
@@ -98,7 +98,7 @@ class Likelihood:
         """A matrix R for which R @ R.T is the inverse of the information there."""
         width = self.problem.shape[1]
         free = (np.arange(len(parameters))[:, None] * width + self.classes).ravel()
-        with single_threaded_blas():
+        with working_on(self.problem):
             information = self.objective.hessian(parameters)[np.ix_(free, free)]
             lower = Cholesky(information, 0.0, jitter=0.0).upper.T
             return np.asarray(np.triu(dtrtri(lower, lower=1, overwrite_c=1)[0].T))

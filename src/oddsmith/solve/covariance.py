@@ -6,7 +6,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.problem import Problem
 from oddsmith.solve.solution import Solution
-from oddsmith.threads import single_threaded_blas
+from oddsmith.solve.solver import working_on
 
 
 def estimable(problem: Problem, aliased: Array, reference: int = 0) -> Array:
@@ -35,7 +35,7 @@ def covariance(problem: Problem, solution: Solution, reference: int = 0) -> Floa
     For a multinomial model it is that of each class's parameters less the `reference` class's.
     """
     lead, (rows, width) = problem.lead, problem.shape
-    with single_threaded_blas():
+    with working_on(problem):
         information = problem.hessian(solution.parameters(lead))
         inverse = invert(information, estimable(problem, solution.aliased, reference))[0]
     blocks = inverse.reshape(rows, width, rows, width)

@@ -25,6 +25,7 @@ _TIED = 1 + 1e-7
 _LONGEST_JUMP = 2  # decades
 # One pass can check so many predictors for little more than the price of one.
 _CHECKED_AT_ONCE = 8
+_NEAR = 0.5
 _WORTH_BATCHING = 400_000
 
 
@@ -84,9 +85,10 @@ class WorkingSet:
         recent: list[Floats] = []  # the pressures at the last two solutions
         while waiting := waiting + list(islice(path, self._batch - len(waiting))):
             pressure = _pressure(waiting[0], point)
-            complete = self._cover(waiting, pressure, recent)
+            near = _near(waiting)
+            complete = self._cover(near, pressure, recent)
             self._failures += 1
-            outcomes = self._descend(waiting if complete else waiting[:1], point, goal, complete)
+            outcomes = self._descend(near if complete else near[:1], point, goal, complete)
             for outcome, point in zip(outcomes, self._widen(outcomes), strict=True):
                 pressure = _pressure(waiting[0], point)
                 optimal = complete and not self._missing(pressure)
@@ -190,6 +192,12 @@ class WorkingSet:
             )
             for point, rest in zip(points, gradients, strict=True)
         ]
+
+
+def _near(waiting: list[Terms]) -> list[Terms]:
+    """The first penalties, as far as the columns that they need can be foreseen."""
+    strengths = [terms.kinks.lasso.max() for terms in waiting if terms.kinks]
+    return waiting[: sum(strength >= _NEAR * strengths[0] for strength in strengths)]
 
 
 def _pressure(terms: Terms, point: Point) -> Floats:
