@@ -48,6 +48,7 @@ class Problem:
     """
 
     has_exact_hessian = True
+    _measured: tuple[Floats, Floats] | None = None  # the last pass's parameters and Hessian
 
     def __init__(self, source: Source, family: Family, intercept: bool = True) -> None:
         self.source, self.family = source.split_for(family.width), family
@@ -65,7 +66,6 @@ class Problem:
         )
         # Where a pass is dear, it also measures the Hessian, from so many rows.
         self.rows_measured = self._affordable_rows() if source.fetch_cost else 0.0
-        self._measured: tuple[Floats, Floats] | None = None
 
     def _affordable_rows(self) -> float:
         design, grams = self.design, self.family.n_grams

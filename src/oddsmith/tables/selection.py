@@ -157,7 +157,7 @@ def _rows_of(
         frame = part.frame.cast(dict.fromkeys(long, pl.String)) if long else part.frame
         n, held = frame.height, frame.to_dict()
         held |= {name: held[name].str.len_bytes() for name in identifiers}
-        if is_only_reader:
+        if is_only_reader and n > frame.width:  # each drop looks through all the columns
             for name in reversed(frame.columns):
                 part.frame.drop_in_place(name)
         del frame

@@ -286,6 +286,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         return [self._layout(term, span) for term, span in spans if span.stop > span.start]
 
     def _layout(self, term: Term, span: slice) -> "_Layout":
+        if len(term.factors) == 1 and isinstance(self.factors[term.factors[0]], Numeric):
+            return _Layout([], [*term.factors], np.array([[span.start]]), False)
         shape = dict(zip(term.factors, self.shape(term), strict=True))
         tables: list[tuple[int, Integers, int]] = []
         for f, factor in self.categoricals(term):
