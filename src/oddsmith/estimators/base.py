@@ -186,7 +186,7 @@ class LinearModel(ExportedEstimator, ClassifierMixin, BaseEstimator):  # type: i
     def _options(self, training: Training, show: Show | None = None) -> Options:
         tolerance = self.tol**2 if self.tol < _DEFAULT_TOL else 1.0
         report = (lambda gap: show(share_of_digits(gap))) if show and self.verbose else None
-        return Options(tolerance, self.max_iter, training.float32, report)
+        return Options(tolerance, self.max_iter, training.float32, report=report)
 
     def _adopt(self, training: Training, solution: Solution) -> None:
         warn_once_each(findings_of(self, solution, training.classes))

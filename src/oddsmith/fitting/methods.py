@@ -200,7 +200,7 @@ class _Job:
             C, folds, tried = choose_C(setup.problem, self._dealt(setup), penalty)
         # Without a whole Hessian the last digits are half of the work.
         is_dear = self.n_coefficients > MOST_FOR_AUTO and self.training.n_rows > _MANY_ROWS
-        options = Options(1.0 if is_dear else _GAP / 100, MAX_ITER)
+        options = Options(1.0 if is_dear else _GAP / 100, MAX_ITER, is_thrifty=True)
         solution = _converged(solve.solve(setup.problem, penalty.at(C), options))
         estimates = setup.estimates(solution, None)
         if l1_ratio == 1:

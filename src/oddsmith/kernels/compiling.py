@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
@@ -32,6 +33,9 @@ def kernel(function: Function) -> Function:
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no cache folder is writable
         compiled.enable_caching()
+        # Two processes that compile at once could otherwise give two signatures the same file.
+        with suppress(AttributeError):
+            compiled._cache._cache_file._data_name_pattern += f".{os.getpid()}.nbc"
     return cast(Function, compiled)
 
 

@@ -39,6 +39,7 @@ class Goal:
     rough: bool = False  # a starting point: predictors need not have settled
     is_separated: Callable[[Floats, Floats], bool] | None = None  # given parameters and a step
     report: Callable[[float], None] | None = None
+    is_thrifty: bool = False  # give up the polish where it would take as long again as the fit
 
 
 @dataclass
@@ -127,6 +128,7 @@ class _Descent:
         self.here, self.progress = Penalised.of(point, terms), Progress(goal.gap)
         self._first_value, self._iterations_before = self.here.value, method.iterations
         self._last_step, self._next_look = point.parameters, _FIRST_LOOK
+        self._close_at = np.inf  # the steps that it took to reach the gap
         self._doubted, self._recovered_at = False, -_STEPS_BETWEEN_RECOVERIES
 
     @property
@@ -202,6 +204,9 @@ class _Descent:
     def _is_polished(self, remaining: float) -> bool:
         gaps = self.progress.gaps
         if remaining * min(1.0, 3 * self.progress.rate(1)) < self.goal.polish:
+            return True
+        self._close_at = min(self._close_at, len(gaps))
+        if self.goal.is_thrifty and len(gaps) > 2 * self._close_at + _LONG_RUN:
             return True
         only_noise = len(gaps) > 20 and min(gaps[-20:]) > 0.8 * min(gaps[:-20])
         return gaps[-1] <= _LEAST_GAP or only_noise

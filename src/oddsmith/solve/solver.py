@@ -37,6 +37,7 @@ class Options:
     tolerance: float = 1.0
     max_iter: int = 100
     float32: bool = False
+    is_thrifty: bool = False  # settle for less than `tolerance` rather than double the time
     report: Callable[[float], None] | None = None  # is told the estimated gap at each step
 
 
@@ -160,7 +161,9 @@ def _goal(problem: Problem, options: Options, separation: SeparationTest | None)
     if polish > DEFAULT_GAP and _suits_float32(problem):
         problem.precision = np.float32
     gap = _FLOAT32_GAP if options.float32 and polish > DEFAULT_GAP else DEFAULT_GAP
-    return Goal(gap, polish, options.max_iter, False, separation, options.report)
+    return Goal(
+        gap, polish, options.max_iter, False, separation, options.report, options.is_thrifty
+    )
 
 
 def _suits_float32(problem: Problem) -> bool:
