@@ -53,11 +53,12 @@ class Blocked:
         problem, diagonal, self._terms = self._problem, self._diagonal, terms
         if not self._head and (columns := self._choose_head(terms)).size:
             self._head = Head(problem, self._weights, columns, self._rows)
-        ridge, damping = terms.ridge[problem.lead :], 0.0 if terms.kinks else self._damping()
+        ridge = terms.ridge[problem.lead :]
+        ridge = ridge if terms.kinks else ridge + self._damping(terms)
         if self._head:
-            self._solver = HeadSolver(self._head, self._shares, ridge[self._head.columns] + damping)
+            self._solver = HeadSolver(self._head, self._shares, ridge[self._head.columns])
         if diagonal:
-            curvature = diagonal.spread * self._shares + damping + ridge
+            curvature = diagonal.spread * self._shares + ridge
             if self._head:
                 curvature[self._head.columns] = np.inf
             self._scale: Array = (1 / np.maximum(curvature, 1e-30)).astype(problem.precision)
@@ -106,14 +107,21 @@ class Blocked:
             size = max(size, min(risky, _MOST_RISKY))
         return np.sort(np.argpartition(-spread, size - 1)[:size]) if size else np.empty(0, np.int64)
 
-    def _damping(self) -> Floats | float:
-        """With far more columns than rows, other columns can undo most of any one's effect."""
+    def _damping(self, terms: Terms) -> Floats | float:
+        """With far more columns than rows, other columns can undo most of any one's effect.
+
+        They are compared in the units in which the ridge is the same for all.
+        """
         if not self._diagonal:
             return 0.0
-        design, spread = self._problem.design, self._diagonal.spread
+        design, lead, spread = self._problem.design, self._problem.lead, self._diagonal.spread
+        units: Floats | float = 1.0
+        ridge, is_live = terms.ridge[lead:], ~terms.pinned()[lead:, None]
+        if ridge.size and 0 < ridge.min() < ridge.max(where=is_live, initial=0.0):
+            units, spread = ridge * is_live, spread / ridge
         tail = np.delete(spread, self._head.columns, axis=0) if self._head else spread
         per_row = self._shares * tail.sum(axis=0, dtype=np.float64) / design.n_rows
-        return np.asarray(per_row * min(design.n_columns / design.n_rows / 2, 10.0))
+        return np.asarray(units * per_row * min(design.n_columns / design.n_rows / 2, 10.0))
 
     @property
     def _all_columns(self) -> Diagonal | Head:
