@@ -15,6 +15,7 @@ from oddsmith.solve.schedule import Rung
 MOST_PARAMETERS = 5000
 _MOST_NUMBERS = 2 * MOST_PARAMETERS**2
 _MOST_GRAMS = 20_000  # 200 classes
+_WORTH_SAMPLING = 600_000  # below it, drawing the rows costs as much as it saves
 _HEAD = 1000
 _CHEAP = 2.5  # passes
 _BLOCKED_OVERHEAD = 20 * CALL_COST
@@ -76,7 +77,8 @@ def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
 
     rungs = [rung(np.inf)]
     # A sample would miss rare levels and words.
-    if rungs[0].cost > _CHEAP and problem.design.is_dense:
+    is_dear = rungs[0].cost > _CHEAP and n_grams * problem.design.gram_cost() > _WORTH_SAMPLING
+    if is_dear and problem.design.is_dense:
         for rows_per_parameter in (1000, 80, 14):
             cheaper = rung(rows_per_parameter * size)
             if rungs[0].cost > _CHEAP and cheaper.cost < 0.7 * rungs[0].cost:
