@@ -17,7 +17,7 @@ _MOST_NUMBERS = 2 * MOST_PARAMETERS**2
 _MOST_GRAMS = 20_000  # 200 classes
 _WORTH_SAMPLING = 600_000  # below it, drawing the rows costs as much as it saves
 _HEAD = 1000
-_CHEAP = 2.5  # passes
+_CHEAP, _DEAR = 2.5, 16  # passes
 _BLOCKED_OVERHEAD = 20 * CALL_COST
 
 
@@ -33,7 +33,14 @@ def choose_method(problem: Problem, terms: Terms) -> Scheduled:
     elif not rungs or rungs[0].cost > _worth_a_whole_hessian(problem, terms):
         ceiling = 0.4 * rungs[0].cost if rungs else np.inf
         rungs[:0] = [rung for rung in _blocked_rungs(problem, terms) if rung.cost < ceiling]
+    if not terms.kinks and _is_worth_trying_the_diagonal(problem, rungs[0]):
+        rungs.insert(0, _blocked_rung(problem, 0, pooled=True, rate=0.8))
     return (ProximalNewton if terms.kinks else QuasiNewton)(problem, rungs)
+
+
+def _is_worth_trying_the_diagonal(problem: Problem, cheapest: Rung) -> bool:
+    """A strong ridge or loosely related columns may let it finish before a Gram matrix is made."""
+    return cheapest.rate < 0.8 and cheapest.cost > _DEAR * (1 + 4 * CALL_COST / problem.pass_cost)
 
 
 def _worth_a_whole_hessian(problem: Problem, terms: Terms) -> float:
@@ -67,7 +74,7 @@ def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
         return []
     # Finding which coefficients are zero costs several factorisations, and several solves a step.
     factorising = _factor_cost(size) * (8 if terms.kinks else 1)
-    unit = problem.pass_cost + (3 * CALL_COST if terms.kinks else 0)  # Python's share of a step
+    unit = problem.pass_cost + 3 * CALL_COST  # Python's share of a step
     step = 1 + size**2 * (2.0 if terms.kinks else 0.2) / unit
 
     def rung(rows: float) -> Rung:

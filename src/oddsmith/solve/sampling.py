@@ -16,7 +16,7 @@ _NO_RARITY = np.empty(0, np.float32)
 def look_independent(design: Design, centre: Floats, intercept: bool) -> bool:
     """Whether many dense columns are, in a sample, no more correlated than by chance."""
     columns, rows = design.n_dense, 3 * design.n_dense
-    if columns < _MANY_COLUMNS or not design.is_dense or design.n_rows < 2 * rows:
+    if columns < _MANY_COLUMNS or not design.is_dense or design.n_rows < 6 * rows:
         return False
     for size in (_MANY_COLUMNS // 2, columns):  # a corner of the matrix usually settles it
         sample = design.rows(

@@ -13,6 +13,7 @@ from oddsmith.solve.quasi_newton import Scheduled
 from oddsmith.sources import Block
 
 _FEW_ROWS = 200
+_SMALL_SHARE = 30
 
 
 def null_parameters(problem: Problem, terms: Terms) -> Floats:
@@ -97,7 +98,10 @@ def start_from_sample(method: Scheduled, terms: Terms) -> Point:
     point = first_point(problem, terms, outcome.parameters)
     usable = accuracy < 0.01 and point.parameters is outcome.parameters
     if usable and problem.size <= MOST_PARAMETERS and not problem.rows_measured:
-        method.schedule.adopt(Full(sample, outcome.point.parameters, rows), point, accuracy)
+        # One more pass over a small sample puts its Hessian after the last step, not before it.
+        is_small = _SMALL_SHARE * rows < problem.design.n_rows
+        at = outcome.parameters if is_small else outcome.point.parameters
+        method.schedule.adopt(Full(sample, at, rows), point, accuracy)
     return point
 
 
