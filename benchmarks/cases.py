@@ -90,6 +90,8 @@ CASES = {case.name: case for case in [
     Case("wide", "2k x 5k", partial(generated.wide, 2_000, 5_000)),
     Case("adult", "Adult, one-hot, 49k x 105",
          partial(real.one_hot, "tall/adult.parquet", "income")),
+    Case("one-hot", "Dense one-hot, 50k x 565",
+         partial(generated.one_hot, 50_000, [10, 50, 200, 300])),
     # Awkward
     Case("separable", "Nearly separable, 100k x 50, C=1e4",
          partial(generated.nearly_separable, 100_000, 50), C=1e4),

@@ -58,6 +58,17 @@ def many_classes(rows, columns, classes):
     return _normal(rng, rows, columns, 0.5) + rng.normal(0, 0.4, (classes, columns))[y], y
 
 
+def one_hot(rows, levels):
+    """Five numbers, and dense columns of 0 and 1 for categories of these numbers of levels."""
+    rng = np.random.default_rng(10)
+    columns = [rng.normal(size=(rows, 5))]
+    for count in levels:
+        shares = 1 / np.arange(2, count + 2)
+        columns.append(np.eye(count)[rng.choice(count, rows, p=shares / shares.sum())])
+    X = np.hstack(columns)
+    return X, _binary(rng, X @ rng.normal(size=X.shape[1]), spread=2.0)
+
+
 def wide(rows, columns, active=50):
     """Like gene expression: neighbours correlate, all share a few factors, few columns matter."""
     rng = np.random.default_rng(2)

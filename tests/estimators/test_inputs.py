@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from estimators.plain import ESTIMATORS, FAMILIES, assert_same_fit, draw, estimator
+from estimators.plain import ESTIMATORS, FAMILIES, assert_same_fit, draw, estimator, likelihood
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -79,6 +79,35 @@ def test_any_holder_equals_a_dense_array(family, model, holder):
     assert found.coef_.dtype == np.float64
     assert_same_fit(found, expected)
     assert_allclose(found.predict_proba(held), expected.predict_proba(X), atol=1e-6)
+
+
+def one_hot(family, rows=20_000):
+    """A number, and a column for each of 200 levels."""
+    X, y = draw(family, rows, 2)
+    level = np.argsort(np.argsort(X[:, 1])) * 200 // rows
+    return np.column_stack([np.round(3 * abs(X[:, 0])), np.eye(200)[level]]), y
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "hold",
+    [np.asarray, np.asfortranarray, lambda X: X.astype(np.uint8), pd.DataFrame, pl.DataFrame],
+    ids=["row-major", "column-major", "uint8", "pandas", "polars"],
+)
+def test_dense_input_of_mostly_zeros_reaches_the_optimum(family, hold):
+    X, y = one_hot(family)
+    model = estimator(family, C=1, tol=1e-8).fit(hold(X), y)
+    _, by_intercept, by_coefficient = likelihood(family, model.intercept_, model.coef_, X, y)
+    assert_allclose(by_intercept, 0, atol=1e-4)
+    assert_allclose(by_coefficient + model.coef_, 0, atol=1e-4)
+
+
+@pytest.mark.parametrize("hold", [np.asarray, np.asfortranarray, pd.DataFrame])
+def test_a_gap_among_mostly_zeros_is_named(hold):
+    X, y = one_hot("binary")
+    X[12_345, 77] = np.nan
+    with pytest.raises(ValueError, match=r"(?=.*12,?345)(?=.*77)"):
+        LogisticRegression().fit(hold(X), y)
 
 
 @pytest.mark.parametrize("kind", ESTIMATORS)

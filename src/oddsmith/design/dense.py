@@ -26,6 +26,10 @@ class DenseDesign(Design):
         """The storage holds an address, which means nothing in a copy."""
         return DenseDesign, (np.ascontiguousarray(self._matrix), self._subset)
 
+    @property
+    def matrix(self) -> Array:
+        return self._matrix[self._subset] if self._subset.size else self._matrix
+
     def rows(self, chosen: slice | Array) -> Design:
         if isinstance(chosen, slice) and not self._subset.size:
             return DenseDesign(self._matrix[chosen])

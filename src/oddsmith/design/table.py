@@ -68,7 +68,7 @@ class TableDesign(Design):
     def __init__(
         self, numbers: list[Array] | Array, categories: list[Codes], is_number: Array, n_rows: int
     ) -> None:
-        self._numbers, self._categories, self._is_number = numbers, categories, is_number
+        self.numbers, self._categories, self._is_number = numbers, categories, is_number
         self.n_rows, self.n_columns, self.n_dense = n_rows, len(is_number), len(numbers)
         self.entries_per_row = self._entry_room = len(categories)
         self.dtype = numbers[0].dtype if len(numbers) else np.dtype(np.float64)
@@ -99,7 +99,7 @@ class TableDesign(Design):
         first, n_rows = parts[0], sum(part.n_rows for part in parts)
         numbers = np.empty((first.n_dense, n_rows), first.dtype)
         for j, column in enumerate(numbers):
-            np.concatenate([part._numbers[j] for part in parts], out=column)
+            np.concatenate([part.numbers[j] for part in parts], out=column)
         categories = []
         for alike in zip(*(part._categories for part in parts), strict=True):
             multipliers = [each.multiplier for each in alike if each.multiplier is not None]
@@ -110,7 +110,7 @@ class TableDesign(Design):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Addresses mean nothing in a copy, so it works out its own."""
-        numbers = list(self._numbers)
+        numbers = list(self.numbers)
         return TableDesign, (numbers, self._categories, self._is_number, self.n_rows)
 
     def rows(self, chosen: slice | Array) -> Design:
@@ -119,20 +119,20 @@ class TableDesign(Design):
         if not isinstance(chosen, slice):
             numbers = np.empty((self.n_dense, n_rows), self.dtype)
             gather(0, 1, self.storage.numbers, checked(chosen, self.n_rows), numbers)
-        elif isinstance(self._numbers, list):
-            numbers = [column[chosen] for column in self._numbers]
+        elif isinstance(self.numbers, list):
+            numbers = [column[chosen] for column in self.numbers]
         else:
-            numbers = self._numbers[:, chosen]
+            numbers = self.numbers[:, chosen]
         categories = [category.rows(chosen) for category in self._categories]
         return TableDesign(numbers, categories, self._is_number, n_rows)
 
     def columns(self, chosen: Array) -> Design:
         slots = self._slots[chosen]
         dense = slots[slots < self.n_dense]
-        if isinstance(self._numbers, list) or 4 * len(dense) > self.n_dense:
-            numbers: list[Array] | Array = [self._numbers[slot] for slot in dense]
+        if isinstance(self.numbers, list) or 4 * len(dense) > self.n_dense:
+            numbers: list[Array] | Array = [self.numbers[slot] for slot in dense]
         else:
-            numbers = self._numbers[dense]
+            numbers = self.numbers[dense]
         kept = np.zeros(self._n_slots, bool)
         kept[slots] = True
         categories = []

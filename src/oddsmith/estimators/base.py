@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
+from oddsmith.design.compacting import compacted
 from oddsmith.errors import OddsmithError
 from oddsmith.estimators.arguments import check_arguments
 from oddsmith.estimators.exporting import ExportedEstimator
@@ -161,7 +162,7 @@ class LinearModel(ExportedEstimator, ClassifierMixin, BaseEstimator):  # type: i
 
     def _read_arrays(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> _Read:
         matrix = read_matrix(self, X, fitting=True)
-        design = design_of(matrix)
+        design = compacted(design_of(matrix))
         classes, codes = self._read_labels(y, design.n_rows)
         weight = read_weight(sample_weight, design.n_rows)
         shift = read_offset(offset, design.n_rows, self._family().width)
