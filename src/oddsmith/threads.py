@@ -7,9 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from operator import iadd
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 
 def thread_count() -> int:
@@ -48,7 +46,7 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.after_fork)
 
 
-def ordered_sum(
+def ordered_sum[Item](
     function: Callable[[Item], Any], items: Sequence[Item], most_threads: int | None = None
 ) -> Any:
     """Sum `function`'s tuples in the order of `items`, whichever thread gets to each.
@@ -73,7 +71,7 @@ def ordered_sum(
                 with lock:
                     while added in finished:
                         part = finished.pop(added)
-                        total = tuple(map(iadd, total, part)) if added else part
+                        total = tuple(map(iadd, total, part, strict=True)) if added else part
                         added += 1
         finally:
             with lock:

@@ -128,7 +128,7 @@ def test_a_child_forked_in_the_middle_of_a_fit_can_fit():
         done.set()
         print(status)
     """
-    quiet = {"PYTHONWARNINGS": "ignore::DeprecationWarning"}  # Python 3.12 warns of such forks
+    quiet = {"PYTHONWARNINGS": "ignore::DeprecationWarning"}  # Python warns of such forks
     assert finish(start(script, environment=quiet)) == b"0\n"
 
 

@@ -1,6 +1,7 @@
 """A model's forecasts for some rows, and the yes-or-no questions that they answer."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,6 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.assessment.observed import Observed
 from oddsmith.assessment.ranking import Ranking
 from oddsmith.families import Family, Multinomial
-from oddsmith.lazy import lazy
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Forecasts:
                 rest = padded.cumsum(axis=0)[:-2] + padded[::-1].cumsum(axis=0)[::-1][2:]
                 self.scores = np.ascontiguousarray(self._logs.T - np.log(np.maximum(rest, 1e-300)))
 
-    @lazy
+    @cached_property
     def rankings(self) -> list[Ranking]:
         return [Ranking(score) for score in self.scores]
 

@@ -58,7 +58,7 @@ class Tally:
     most: Floats
 
     @classmethod
-    def of(cls, cells: Array, count: int, log_odds: Points) -> "Tally":
+    def of(cls, cells: Array, count: int, log_odds: Points) -> Tally:
         x, event, weight = log_odds
         terms = (weight * factor for factor in (1, event, x, expit(x), weight))
         least, most = np.full(count, np.inf), np.full(count, -np.inf)
@@ -68,11 +68,11 @@ class Tally:
             np.array([np.bincount(cells, term, count) for term in terms], float), least, most
         )
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         least, most = np.minimum(self.least, other.least), np.maximum(self.most, other.most)
         return Tally(self.sums + other.sums, least, most)
 
-    def merged(self, count: int) -> "Tally":
+    def merged(self, count: int) -> Tally:
         least, most = (x.reshape(count, -1) for x in (self.least, self.most))
         sums = self.sums.reshape(len(self.sums), count, -1).sum(axis=2)
         return Tally(sums, least.min(axis=1), most.max(axis=1))
@@ -132,7 +132,7 @@ class Slivers(NamedTuple):
     weight: Floats
 
     @classmethod
-    def of(cls, cells: Tally) -> "Slivers":
+    def of(cls, cells: Tally) -> Slivers:
         sums = cells.merged(_SLIVERS).sums
         size, events, log_odds = sums[:3, sums[0] > 0]
         return cls(log_odds / size, events / size, size)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,6 @@ from oddsmith.assessment.stretches import (
     Stretch,
     stretches_of,
 )
-from oddsmith.lazy import lazy
 from oddsmith.shards import Budget, Held, Shards
 
 
@@ -34,7 +33,7 @@ class Scored(NamedTuple):
     observed: Observed
 
     @classmethod
-    def joined(cls, parts: Sequence["Scored"]) -> "Scored":
+    def joined(cls, parts: Sequence[Scored]) -> Scored:
         if len(parts) == 1:
             return parts[0]
         products = np.concatenate([part.products for part in parts])
@@ -63,7 +62,7 @@ class Judged:
     drift: pl.DataFrame | None = None
 
     @classmethod
-    def of(cls, questions: Questions, scored: Shards[Scored], **known: Any) -> "Judged":
+    def of(cls, questions: Questions, scored: Shards[Scored], **known: Any) -> Judged:
         if isinstance(scored, Held):
             products, observed = Scored.joined(scored.items)
             scored = Held([Scored(products, observed.numbered())])
@@ -80,7 +79,7 @@ class Judged:
     def is_simple(self) -> bool:
         return not (self.is_clustered or self.is_survey)
 
-    @lazy
+    @cached_property
     def stretches(self) -> Shards[Stretch]:
         return stretches_of(self.questions, self.cases, self.sizes, self.budget)
 
@@ -93,7 +92,7 @@ class Judged:
     def in_memory(self) -> Observed:
         return self.cases.whole("The bootstrap").observed
 
-    def under(self, forecasts: Forecasts, observed: Observed) -> "Judged":
+    def under(self, forecasts: Forecasts, observed: Observed) -> Judged:
         """The same rows in memory, with other forecasts or weights."""
         cases = Held([Cases(forecasts, observed)])
         return replace(self, questions=forecasts.questions, cases=cases, totals=observed.totals)

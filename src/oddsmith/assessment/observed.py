@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.lazy import lazy
 from oddsmith.tables.responses import Response
 
 
@@ -24,7 +24,7 @@ class Observed:
     is_survey: bool = False
 
     @classmethod
-    def of(cls, response: Response, is_survey: bool, shard: int) -> "Observed":
+    def of(cls, response: Response, is_survey: bool, shard: int) -> Observed:
         rows, outcome, clusters = response.rows, response.outcome, response.cluster_keys
         if clusters is None and is_survey and response.table_rows is not None:
             # A row's successes and its failures were sampled together.
@@ -33,7 +33,7 @@ class Observed:
         return cls(response.classes, weight, len(outcome.levels), clusters, is_survey)
 
     @classmethod
-    def joined(cls, parts: Sequence["Observed"]) -> "Observed":
+    def joined(cls, parts: Sequence[Observed]) -> Observed:
         keys = [part.clusters for part in parts if part.clusters is not None]
         return replace(
             parts[0],
@@ -42,11 +42,11 @@ class Observed:
             clusters=np.concatenate(keys) if keys else None,
         )
 
-    def take(self, rows: Array | slice) -> "Observed":
+    def take(self, rows: Array | slice) -> Observed:
         keys = None if self.clusters is None else self.clusters[rows]
         return replace(self, classes=self.classes[rows], weight=self.weight[rows], clusters=keys)
 
-    def numbered(self) -> "Observed":
+    def numbered(self) -> Observed:
         """With keys that count the clusters from 0."""
         if (keys := self.clusters) is None or not len(keys):
             return self
@@ -73,7 +73,7 @@ class Observed:
         counts = np.bincount(rng.integers(n, size=n), minlength=n)
         return self.weight * (counts if self.clusters is None else counts[self.clusters])
 
-    @lazy
+    @cached_property
     def repeats(self) -> int:
         """How many observations the rows stand for, if they are counts of independent ones."""
         are_counts = self.is_simple and (self.weight > 1).any() and not (self.weight % 1).any()

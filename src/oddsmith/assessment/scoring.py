@@ -43,7 +43,7 @@ class Account:
     doubtful: Counter[str]
     drift: Any
 
-    def __add__(self, other: "Account") -> "Account":
+    def __add__(self, other: Account) -> Account:
         return Account(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
     def notes(self) -> list[str]:
@@ -65,7 +65,7 @@ class Gathered(NamedTuple):
     account: Account
 
     @classmethod
-    def joined(cls, parts: Sequence["Gathered"]) -> "Gathered":
+    def joined(cls, parts: Sequence[Gathered]) -> Gathered:
         scored, (first, *others) = zip(*parts, strict=True)
         return cls(Scored.joined(scored), sum(others, first))
 
@@ -77,7 +77,7 @@ class Unscored(NamedTuple):
     unreadable: pl.Series
     clusters: pl.Series | None = None
 
-    def cut(self, rows: slice) -> "Unscored":
+    def cut(self, rows: slice) -> Unscored:
         columns = {name: take(values, rows) for name, values in self.columns.items()}
         clusters = None if self.clusters is None else self.clusters[rows]
         return Unscored(columns, self.unreadable[rows], clusters)

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
 from oddsmith.shards import Shards
 
-Shard = TypeVar("Shard")
 Named = Iterable[tuple[Hashable, Any]]
 
 
@@ -22,11 +21,11 @@ class Sums(dict[Any, Any]):
         return self
 
 
-def sum_by_name(shards: Shards[Shard], terms: Callable[[Shard], Named]) -> Sums:
+def sum_by_name[Shard](shards: Shards[Shard], terms: Callable[[Shard], Named]) -> Sums:
     """Add up the terms that share a name. A shard gives each name once at most."""
     return shards.sum(partial(_collect, terms))[0]
 
 
-def _collect(terms: Callable[[Shard], Named], shard: Shard) -> tuple[Sums]:
+def _collect[Shard](terms: Callable[[Shard], Named], shard: Shard) -> tuple[Sums]:
     with np.errstate(all="ignore"):  # each thread has its own setting
         return (Sums(terms(shard)),)

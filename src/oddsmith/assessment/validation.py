@@ -129,7 +129,7 @@ def optimism(sample: Sample, judged: Judged, refit: Refit, draws: Iterable[Float
 
 
 def _figures(
-    sample: Sample, judged: Judged, draw: Floats, refitted: Refitted, judge_one: "_Calibrator"
+    sample: Sample, judged: Judged, draw: Floats, refitted: Refitted, judge_one: _Calibrator
 ) -> tuple[Figures, Figures]:
     """A refit's figures on its resample, and on the original rows."""
     (solution, is_maximum), setup = refitted, sample.setup

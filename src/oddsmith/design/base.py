@@ -39,11 +39,11 @@ class Design(ABC):
     _entry_room = 0
 
     @abstractmethod
-    def rows(self, chosen: slice | Array) -> "Design":
+    def rows(self, chosen: slice | Array) -> Design:
         """A range of rows, or the rows with the given numbers."""
 
     @abstractmethod
-    def columns(self, chosen: Array) -> "Design":
+    def columns(self, chosen: Array) -> Design:
         """The columns with the given numbers, which ascend."""
 
     @abstractmethod

@@ -22,7 +22,7 @@ class DenseDesign(Design):
         corner = matrix[0] if matrix.size else np.empty(0, matrix.dtype)
         self.storage = Rows(frozen(corner), matrix.strides[0], frozen(subset))
 
-    def __reduce__(self) -> tuple[type["DenseDesign"], tuple[Array, Array]]:
+    def __reduce__(self) -> tuple[type[DenseDesign], tuple[Array, Array]]:
         """The storage holds an address, which means nothing in a copy."""
         return DenseDesign, (np.ascontiguousarray(self._matrix), self._subset)
 

@@ -21,7 +21,7 @@ class SparseDesign(Design):
         self.entries_per_row = int((storage.ends - storage.starts).sum()) / max(1, self.n_rows)
 
     @classmethod
-    def of(cls, matrix: Any) -> "SparseDesign":
+    def of(cls, matrix: Any) -> SparseDesign:
         matrix = matrix.tocsr()
         values = matrix.data
         if values.dtype not in (np.float64, np.float32):
@@ -35,7 +35,7 @@ class SparseDesign(Design):
     @classmethod
     def from_parts(
         cls, values: Array, indices: Array, bounds: Array, n_columns: int
-    ) -> "SparseDesign":
+    ) -> SparseDesign:
         # Numba checks a signed index for wrap-around at each use.
         indices = np.ascontiguousarray(indices).view(f"u{indices.itemsize}")
         bounds = frozen(bounds.astype(np.uint64))
@@ -45,7 +45,7 @@ class SparseDesign(Design):
         return cls(storage, n_columns)
 
     @classmethod
-    def joined(cls, parts: Sequence["SparseDesign"]) -> "SparseDesign":
+    def joined(cls, parts: Sequence[SparseDesign]) -> SparseDesign:
         values, indices, lengths = [], [], [np.zeros(1, np.int64)]
         for part in parts:
             starts, ends = part.storage.starts.astype(np.int64), part.storage.ends.astype(np.int64)

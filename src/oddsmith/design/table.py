@@ -21,7 +21,7 @@ class Codes(NamedTuple):
     n_levels: int
     multiplier: Array | None = None
 
-    def rows(self, chosen: slice | Array) -> "Codes":
+    def rows(self, chosen: slice | Array) -> Codes:
         multiplier = None if self.multiplier is None else self.multiplier[chosen]
         return Codes(self.codes[chosen], self.n_levels, multiplier)
 
@@ -91,11 +91,11 @@ class TableDesign(Design):
         self._slots[~is_number] = np.arange(self.n_dense, self.n_columns) + spare_before
 
     @classmethod
-    def of_matrix(cls, matrix: Array) -> "TableDesign":
+    def of_matrix(cls, matrix: Array) -> TableDesign:
         return cls(matrix.T, [], np.ones(matrix.shape[1], bool), len(matrix))
 
     @classmethod
-    def joined(cls, parts: Sequence["TableDesign"]) -> "TableDesign":
+    def joined(cls, parts: Sequence[TableDesign]) -> TableDesign:
         first, n_rows = parts[0], sum(part.n_rows for part in parts)
         numbers = np.empty((first.n_dense, n_rows), first.dtype)
         for j, column in enumerate(numbers):

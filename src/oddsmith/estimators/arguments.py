@@ -159,7 +159,7 @@ def _by_column(name: str, values: Any, n_columns: int, absent: float) -> Floats:
         given = np.asarray(values)
         filled = np.where(np.equal(given, np.array(None)), absent, given).astype(np.float64)
         return np.array(np.broadcast_to(filled, n_columns))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise OddsmithError(
             f"{name} must be a number, or one for each of the {n_columns} columns. "
             f"Got {reprlib.repr(values)}."

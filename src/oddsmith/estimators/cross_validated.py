@@ -230,6 +230,8 @@ class LogisticRegressionCV(UnorderedModel):
     def _choose(self, training: Training, penalty: Penalty, grid: _Grid) -> Solution:
         order = np.argsort(self.Cs_, kind="stable")
         ranked = grid.scores[:, order].reshape(len(grid.scores), -1)
+        rank: Any
+        ratio: Any
         rank, ratio = divmod(best_penalty(ranked), len(self.l1_ratios_))
         if self.one_standard_error:
             rank = best_penalty(grid.scores[:, order, ratio], one_standard_error=True)

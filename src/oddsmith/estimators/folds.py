@@ -40,7 +40,7 @@ def make_folds(
 
 def _stratified(count: Any, outcome: Array, groups: Any) -> Any:
     """scikit-learn's stratified folds, but no more than the largest class or the groups fill."""
-    most = np.bincount(outcome).max()
+    most = int(np.bincount(outcome).max())
     if groups is not None:
         most = min(most, len(np.unique(groups)))
     count = min(_DEFAULT_FOLDS if count is None else count, max(2, most))

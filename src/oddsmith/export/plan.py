@@ -36,14 +36,14 @@ class Op:
     """
 
     op: str
-    args: "tuple[Node, ...]"
+    args: tuple[Node, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Key:
     """Sorts a node's values into `size` cases. `missing` and `unseen` are cases too, or VOID."""
 
-    value: "Node"
+    value: Node
     codes: Mapping[str | float, int]
     size: int
     missing: int = VOID

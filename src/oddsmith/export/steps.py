@@ -29,7 +29,7 @@ class _Value:
     name: str
     sql: str
     step: int
-    join: "_Join | None" = None
+    join: _Join | None = None
     last_use: int = 0
 
 

@@ -81,7 +81,7 @@ class Family(ABC):
     @abstractmethod
     def margins(self, outcome: Array) -> Margins: ...
 
-    def restricted(self, n_classes: int) -> "Family":
+    def restricted(self, n_classes: int) -> Family:
         """The family for fewer classes."""
         return self
 

@@ -38,7 +38,7 @@ def median_centred(estimates: Estimates, encoding: Encoding, is_ordinal: bool) -
                 middle = np.nanmedian(np.dstack([own, -values[:, margin]]), axis=2)
                 values[:, margin] += middle
             values[:, levels] = own - middle[:, :, None]
-            largest = max(largest, abs(middle).max())
+            largest = max(largest, float(abs(middle).max()))
         if largest < 1e-12:
             break
     if len(intercepts) > 1 and intercepts.size:

@@ -48,7 +48,7 @@ def estimate(formula: str, training: Training, settings: Settings) -> Sample:
     return sample.amend(population=summarise(sample.training, sample.setup, found))
 
 
-def _estimate(job: "_Job") -> Sample:
+def _estimate(job: _Job) -> Sample:
     settings = job.settings
     if settings.method == "auto":
         return job.automatic()

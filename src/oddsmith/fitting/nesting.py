@@ -66,7 +66,7 @@ def _same_observations(one: Training, other: Training) -> bool:
         optional = rows.weight, training.encoding.offset(rows.columns)
         return [used_rows(training), *(np.empty(0) if x is None else x for x in optional)]
 
-    if not all(map(np.array_equal, facts(one), facts(other))):
+    if not all(map(np.array_equal, facts(one), facts(other), strict=True)):
         return False
     ours, theirs, k = one.response.classes, other.response.classes, len(one.outcome.levels)
     if len(ours) != len(theirs) or k != len(other.outcome.levels):

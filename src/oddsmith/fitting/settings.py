@@ -4,20 +4,18 @@ import math
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 from oddsmith.errors import OddsmithError
 from oddsmith.model.state import Covariance, Method
 from oddsmith.tables.wording import quoted
-
-Option = TypeVar("Option", bound=str)
 
 _CHOICES: tuple[Method | Literal["auto"], ...] = ("auto", *get_args(Method))
 FOLDS = 5
 _L1_RATIOS: dict[str, float] = {"ridge": 0.0, "lasso": 1.0, "elastic-net": 0.5}
 
 
-def one_of(name: str, given: str, options: Sequence[Option]) -> Option:
+def one_of[Option: str](name: str, given: str, options: Sequence[Option]) -> Option:
     for option in options:
         if str(given).lower().replace("_", "-") == option.lower():
             return option
@@ -32,7 +30,7 @@ class Decision:
     costs: tuple[float, float] | None
 
     @classmethod
-    def of(cls, costs: Any, threshold: Any) -> "Decision | None":
+    def of(cls, costs: Any, threshold: Any) -> Decision | None:
         """Without a `threshold`, the event is predicted where that has the lesser expected cost."""
         if threshold is not None and not (_is_positive(threshold) and threshold < 1):
             raise OddsmithError(
@@ -86,7 +84,7 @@ class Settings:
         covariance: str | None,
         is_dependent: bool,
         decision: Decision | None,
-    ) -> "Settings":
+    ) -> Settings:
         """Under "auto", a `C` or an `l1_ratio` asks for the penalty that it belongs to.
 
         `is_dependent` says that there are clusters or survey weights.

@@ -16,7 +16,6 @@ from oddsmith.model.state import Estimates
 from oddsmith.shards import Shards
 from oddsmith.solve import Problem, Solution
 from oddsmith.sources import Block, source_of
-from oddsmith.sources.base import Sums
 from oddsmith.tables.outcomes import Outcome
 from oddsmith.tables.responses import Response
 from oddsmith.tables.terms import Encoding, Matrix, Term
@@ -82,7 +81,9 @@ class Setup:
         """All the rows, if they are in memory."""
         return self.blocks.whole("This analysis")
 
-    def sum(self, function: Callable[[Piece, Block], Sums], work: float = np.inf) -> Sums:
+    def sum[Sums: tuple[Any, ...]](
+        self, function: Callable[[Piece, Block], Sums], work: float = np.inf
+    ) -> Sums:
         """As the problem's source sums, but with the piece in which each block has its `place`."""
         if not self.is_held:
             return self.pieces.sum(lambda piece: function(piece, piece.block))

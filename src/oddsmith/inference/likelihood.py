@@ -7,6 +7,7 @@ without the reference class. They run through the classes fastest.
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg.lapack import dtrtri
@@ -19,7 +20,6 @@ from oddsmith.solve.linear import Cholesky, centred_gradient, uncentred
 from oddsmith.solve.problem import Point
 from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block, MemorySource
-from oddsmith.sources.base import Sums
 
 
 class Likelihood:
@@ -41,7 +41,7 @@ class Likelihood:
         self.parameters = parameters
         self.size = len(parameters) * len(self.classes)
 
-    def on(self, rows: Block) -> "Likelihood":
+    def on(self, rows: Block) -> Likelihood:
         """For the same rows, now in memory, without their aliased columns."""
         held = copy(self)
         for name in ("objective", "optimum"):
@@ -53,7 +53,9 @@ class Likelihood:
     def block_of(self, piece: Piece) -> Block:
         return piece.block if self._is_whole else piece.block.columns(self.columns)
 
-    def sum(self, function: Callable[[Piece, Block], Sums], work: float = np.inf) -> Sums:
+    def sum[Sums: tuple[Any, ...]](
+        self, function: Callable[[Piece, Block], Sums], work: float = np.inf
+    ) -> Sums:
         """As `Setup.sum`, without the aliased columns."""
         if not self.setup.is_held:
             return self.setup.pieces.sum(lambda piece: function(piece, self.block_of(piece)))

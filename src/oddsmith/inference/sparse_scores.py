@@ -29,7 +29,7 @@ class SparseScores(NamedTuple):
     matrix: Any
 
     @classmethod
-    def of(cls, likelihood: Likelihood, score: Score, piece: Piece, block: Block) -> "SparseScores":
+    def of(cls, likelihood: Likelihood, score: Score, piece: Piece, block: Block) -> SparseScores:
         """`block` has all the piece's rows."""
         from scipy.sparse import csr_array, hstack
 
@@ -43,11 +43,11 @@ class SparseScores(NamedTuple):
         slopes = csr_array((entries, places, starts), shape=(n, size))
         return cls(hstack([csr_array(intercepts), slopes], format="csr"))
 
-    def rows(self, chosen: Array) -> "SparseScores":
+    def rows(self, chosen: Array) -> SparseScores:
         return SparseScores(self.matrix[chosen])
 
     @classmethod
-    def joined(cls, parts: Sequence["SparseScores"]) -> "SparseScores":
+    def joined(cls, parts: Sequence[SparseScores]) -> SparseScores:
         from scipy.sparse import vstack
 
         return cls(vstack([part.matrix for part in parts], format="csr"))

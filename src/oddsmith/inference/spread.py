@@ -117,7 +117,7 @@ class _ClusterSums:
     sums: Floats
 
     @classmethod
-    def of(cls, likelihood: Likelihood, score: Score, rows: Rows, keys: Array) -> "_ClusterSums":
+    def of(cls, likelihood: Likelihood, score: Score, rows: Rows, keys: Array) -> _ClusterSums:
         (distinct, codes), size = np.unique(keys, return_inverse=True), score.size
         if isinstance(rows, SparseScores):
             return cls(distinct, rows.sums(codes, np.ones(len(distinct))).toarray())

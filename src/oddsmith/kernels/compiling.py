@@ -7,13 +7,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from numba import njit, types
 from numba.extending import intrinsic, overload_method, register_jitable
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-Class = TypeVar("Class", bound=type)
 
 _exposed: set[str] = set()
 
@@ -27,7 +24,7 @@ _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _VERSION = hashlib.sha256(_SOURCES).hexdigest()[:10]
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point on first use, and cache it on disk where that is possible."""
     function.__qualname__ += f"_{_VERSION}"
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
@@ -39,7 +36,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a function callable from kernels."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
@@ -49,13 +46,13 @@ def generated(declaration: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], intrinsic(declaration))
 
 
-def inlined(function: Function) -> Function:
+def inlined[Function: Callable[..., Any]](function: Function) -> Function:
     """Make a scalar function part of its caller's loop, with its arithmetic in the order given."""
     options = {**_OPTIONS, "fastmath": {"contract"}, "forceinline": True}
     return cast(Function, register_jitable(**options)(function))
 
 
-def compiled_methods(cls: Class) -> Class:
+def compiled_methods[Class: type](cls: Class) -> Class:
     """Let kernels call a named tuple's methods. Unlike a jitclass, this can be cached."""
     for name, method in vars(cls).items():
         if inspect.isfunction(method) and not name.startswith("_"):

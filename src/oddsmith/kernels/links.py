@@ -4,7 +4,7 @@ A link returns the rows' loss, adds the intercepts' gradient to `sums`, and leav
 that has room, what the family needs for its second derivatives.
 """
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from oddsmith.arrays import Array
 from oddsmith.kernels.compiling import compiled_methods, helper, inlined
@@ -170,4 +170,4 @@ class Given(NamedTuple):
         return 0.0
 
 
-Link: TypeAlias = BinaryLoss | MultinomialLoss | OrdinalLoss | Emit | Given
+type Link = BinaryLoss | MultinomialLoss | OrdinalLoss | Emit | Given

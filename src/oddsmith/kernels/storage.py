@@ -6,7 +6,7 @@ as entries. `forward` and `backward` work on a few rows from `first` on, with on
 a row will soon be read.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -206,4 +206,4 @@ def _gathered_dot(indices: Array, values: Array, weights: Any) -> float:
     return even + odd
 
 
-Storage: TypeAlias = Rows | Columns | Csr
+type Storage = Rows | Columns | Csr

@@ -38,7 +38,7 @@ def as_numbers(
     raw = _as_array(values, name)
     try:
         numbers = raw.astype(np.float64, copy=False)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.array([_number_or_nan(value) for value in raw.flat]).reshape(raw.shape)
     usable = ~np.isnan(numbers) if allow_infinite else np.isfinite(numbers)
     if not usable.all():
@@ -147,7 +147,7 @@ def _as_array(values: Any, name: str) -> NDArray[Any]:
 def _number_or_nan(value: Any) -> float:
     try:
         return float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return math.nan
 
 

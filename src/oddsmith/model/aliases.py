@@ -69,7 +69,7 @@ class Aliases:
             if all(map(known.__contains__, levels)) or self.of(name).keys().isdisjoint(levels):
                 continue
             places: dict[str | None, int] = {None: MISSING}
-            meant = map(self.of(name).get, levels, levels)
+            meant = map(self.of(name).get, levels, levels, strict=True)
             table = [places.setdefault(label, len(places) - 1) for label in meant]
             changed[name] = Labels(np.array([*table, MISSING], np.int32)[codes], [*places][1:])
         return ChainMap(changed, columns) if changed else columns  # type: ignore[arg-type]

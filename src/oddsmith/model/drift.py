@@ -1,6 +1,7 @@
 """Drift: how far new rows have moved from the training data, by the population stability index."""
 
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -114,7 +115,7 @@ class Drift:
         if is_time and column.range and not any(end % 1 for end in column.range):
             edges = np.ceil(edges)  # of whole days, the first in each bin
         cuts = [date_name(edge) if is_time else f"{edge:.12g}" for edge in edges]
-        inner = map("{} to {}".format, cuts, cuts[1:])
+        inner = [f"{low} to {high}" for low, high in pairwise(cuts)]
         names = [f"under {cuts[0]}", *inner, f"{cuts[-1]} and over"] if cuts else ["any value"]
         return [*names, "(unseen)", "(missing)"]
 

@@ -96,7 +96,7 @@ class Explainer:
             names = self._names.gather(pl.Series(places)).alias(f"reason_{rank}")
             found += [names, pl.Series(f"amount_{rank}", amounts)]
         sums = {"remainder": ranked.remainder, "baseline": baseline, "log_odds": log_odds}
-        return [*found, *map(pl.Series, sums, sums.values()), *against]
+        return [*found, *map(pl.Series, sums, sums.values(), strict=True), *against]
 
     def _contest(self, predictors: Floats, probabilities: Floats) -> tuple[_Contest, Integers]:
         """With the runner-up's level, found from predictors since probabilities can round to 0."""

@@ -59,11 +59,11 @@ class Scorer:
         with np.errstate(all="ignore"):
             columns, values, predictors, findings = self.linear(columns, n, unreadable)
             probabilities = self.probabilities(predictors)
-            table = [*map(pl.Series, self._probability_names, probabilities)]
+            table = [*map(pl.Series, self._probability_names, probabilities, strict=True)]
             if self._z is not None:
                 ends = probability_bounds(self.state, values, predictors, self._z)
                 by_name = ends.swapaxes(0, 1).reshape(2 * ends.shape[1], n)
-                table += map(pl.Series, self._bound_names, by_name)
+                table += map(pl.Series, self._bound_names, by_name, strict=True)
             table.append(self._predictions.gather(pl.Series(self._chosen(probabilities))))
             place = len(table)
             if self._explainer is not None:
@@ -81,7 +81,7 @@ class Scorer:
         if any(finding.fatal for finding in findings):
             return pl.DataFrame([*self._unscored, describe(findings, 1)])
         probabilities = self.probabilities(predictors)
-        table = map(pl.Series, self._probability_names, probabilities)
+        table = map(pl.Series, self._probability_names, probabilities, strict=True)
         prediction = self._each_prediction[self._chosen(probabilities)[0]]
         return pl.DataFrame([*table, prediction, describe(findings, 1)])
 

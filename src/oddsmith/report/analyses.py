@@ -1,7 +1,6 @@
 """The analyses that a report runs, and why it left any out."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import polars as pl
 
@@ -13,8 +12,6 @@ from oddsmith.inference.sample import Sample
 from oddsmith.inference.term_tests import term_tests
 from oddsmith.report.budget import Budget
 from oddsmith.report.ratios import stand_alone
-
-Result = TypeVar("Result")
 
 
 class Analyses:
@@ -71,7 +68,7 @@ class Analyses:
                 "Each row's influence is slow to find at this size. diagnostics() gives it."
             )
 
-    def _attempt(self, section: str, analysis: Callable[[], Result]) -> Result | None:
+    def _attempt[Result](self, section: str, analysis: Callable[[], Result]) -> Result | None:
         try:
             return analysis()
         except OddsmithError as error:

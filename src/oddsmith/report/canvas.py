@@ -131,7 +131,7 @@ def _families(text: str) -> list[str]:
 def _letters(path: str) -> frozenset[int]:
     try:
         return frozenset(font_manager.get_font(path).get_charmap())
-    except (OSError, RuntimeError):  # Matplotlib's list can outlive a font
+    except OSError, RuntimeError:  # Matplotlib's list can outlive a font
         return frozenset()
 
 

@@ -55,7 +55,7 @@ class Scale(NamedTuple):
     ticks: list[float]
 
     @classmethod
-    def of(cls, lines: list[Line]) -> "Scale":
+    def of(cls, lines: list[Line]) -> Scale:
         """Wide enough for every estimate, and for the intervals that are not far wider still."""
         with np.errstate(divide="ignore"):
             logs = np.log(np.array([(x.ratio, x.low, x.high) for x in lines], float).reshape(-1, 3))

@@ -54,7 +54,7 @@ class Column:
             if kind == "time" and isinstance(given, str | date):
                 return (datetime.fromisoformat(str(given)) - EPOCH).total_seconds() / 86400
             return float(given)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             wanted = "a date, as in '2024-12-31'" if kind == "time" else "a number"
             raise OddsmithError(f"Column {self.name!r} takes {wanted}, not {given!r}.") from None
 

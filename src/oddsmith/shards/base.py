@@ -4,16 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import Any, Generic, Self, TypeVar, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.threads import ordered_sum
-
-Shard = TypeVar("Shard")
-Other = TypeVar("Other")
-Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
 
 @dataclass
@@ -41,7 +37,7 @@ class Most(Least):
     _choose = np.fmax
 
 
-class Shards(ABC, Generic[Shard]):
+class Shards[Shard](ABC):
     """A sequence of pieces, of which there is at least one.
 
     Functions that are given to it may run on any thread or machine, and more than once. They must
@@ -57,31 +53,37 @@ class Shards(ABC, Generic[Shard]):
     def __len__(self) -> int: ...
 
     @abstractmethod
-    def _visit(self, function: Callable[[int, Shard], Sums], is_narrow: bool) -> Sums:
+    def _visit[Sums: tuple[Any, ...]](
+        self, function: Callable[[int, Shard], Sums], is_narrow: bool
+    ) -> Sums:
         """Sum a function of each shard's position and the shard."""
 
     @abstractmethod
-    def map(self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> "Shards[Other]":
+    def map[Other](self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> Shards[Other]:
         """`function(shard, *its item of each of by_shard)`, worked out at each visit until kept."""
 
     @abstractmethod
-    def keep(self) -> "Shards[Shard]":
+    def keep(self) -> Shards[Shard]:
         """Store the shards at their next visit. Arrays that are stored already take no room."""
 
     @abstractmethod
-    def regroup(
+    def regroup[Other](
         self, split: Callable[[Shard], Sequence[Other]], count: int
-    ) -> "Shards[list[Other]]":
+    ) -> Shards[list[Other]]:
         """`split` cuts a shard into `count` pieces. New shard j has every j-th piece."""
 
-    def sum(self, function: Callable[[Shard], Sums], is_narrow: bool = False) -> Sums:
+    def sum[Sums: tuple[Any, ...]](
+        self, function: Callable[[Shard], Sums], is_narrow: bool = False
+    ) -> Sums:
         """Add up the tuples that `function` gives, element by element, with `+=`.
 
         Lists are joined in no set order. `is_narrow` says that only a few columns are read.
         """
         return self._visit(lambda _, shard: function(shard), is_narrow)
 
-    def each(self, function: Callable[[Shard], Other], is_narrow: bool = False) -> list[Other]:
+    def each[Other](
+        self, function: Callable[[Shard], Other], is_narrow: bool = False
+    ) -> list[Other]:
         """Something small from every shard, in order."""
         (found,) = self._visit(lambda index, shard: ([(index, function(shard))],), is_narrow)
         return [value for _, value in sorted(found, key=itemgetter(0))]
@@ -97,7 +99,7 @@ class Shards(ABC, Generic[Shard]):
         return type(None), ()
 
 
-class Held(Shards[Shard]):
+class Held[Shard](Shards[Shard]):
     """Maps are worked out at once."""
 
     is_held = True
@@ -108,19 +110,23 @@ class Held(Shards[Shard]):
     def __len__(self) -> int:
         return len(self.items)
 
-    def _visit(self, function: Callable[[int, Shard], Sums], is_narrow: bool) -> Sums:
+    def _visit[Sums: tuple[Any, ...]](
+        self, function: Callable[[int, Shard], Sums], is_narrow: bool
+    ) -> Sums:
         if len(self.items) == 1:
             return function(0, self.items[0])
         return cast(Sums, ordered_sum(lambda i: function(i, self.items[i]), range(len(self))))
 
-    def map(self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> "Held[Other]":
+    def map[Other](self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> Held[Other]:
         calls = Held(list(zip(self.items, *by_shard, strict=True)))
         return Held(calls.each(lambda arguments: function(*arguments)))
 
     def keep(self) -> Self:
         return self
 
-    def regroup(self, split: Callable[[Shard], Sequence[Other]], count: int) -> "Held[list[Other]]":
+    def regroup[Other](
+        self, split: Callable[[Shard], Sequence[Other]], count: int
+    ) -> Held[list[Other]]:
         return Held([list(pieces) for pieces in zip(*self.each(split), strict=True)])
 
     def whole(self, wanted: str) -> Shard:

@@ -23,7 +23,7 @@ class Budget:
     given: float | None = None
 
     @classmethod
-    def of(cls, memory_limit: str | float | None) -> "Budget":
+    def of(cls, memory_limit: str | float | None) -> Budget:
         if memory_limit is None:
             return cls()
         size = 0.0

@@ -14,7 +14,7 @@ import numpy as np
 
 from oddsmith.errors import OddsmithError
 from oddsmith.progress import patient_bar
-from oddsmith.shards.base import Meter, Other, Shard, Shards, Sums
+from oddsmith.shards.base import Meter, Shards
 from oddsmith.shards.packing import size_of
 
 _FAN_IN = 8
@@ -53,7 +53,7 @@ class _Total(NamedTuple):
     seen: list[tuple[int, int, int]]  # each shard's position, fingerprint and size
 
 
-class Remote(Shards[Shard]):
+class Remote[Shard](Shards[Shard]):
     """Every future keeps its recipe, so Dask makes again whatever a lost worker held."""
 
     is_remote = True
@@ -73,7 +73,7 @@ class Remote(Shards[Shard]):
     @classmethod
     def of(
         cls, client: Any, pieces: Sequence[Any], fingerprint: Callable[[Any], int]
-    ) -> "Remote[Any]":
+    ) -> Remote[Any]:
         from dask import delayed
 
         if not client.nthreads():  # they may be on their way
@@ -84,21 +84,21 @@ class Remote(Shards[Shard]):
     def __len__(self) -> int:
         return len(self._futures)
 
-    def map(self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> "Remote[Other]":
+    def map[Other](self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> Remote[Other]:
         steps = (*self._steps, (function, by_shard))
         return Remote(
             self._opened, self._futures, steps, self.meter, self._fingerprints, self._sizes
         )
 
-    def keep(self) -> "Remote[Shard]":
+    def keep(self) -> Remote[Shard]:
         if not self._steps:
             return self
         futures = self._submit("encode", _keep, self._futures, map(self._recipe, range(len(self))))
         return Remote(self._client, futures, (), self.meter, self._fingerprints)
 
-    def regroup(
+    def regroup[Other](
         self, split: Callable[[Shard], Sequence[Other]], count: int
-    ) -> "Remote[list[Other]]":
+    ) -> Remote[list[Other]]:
         whole = self.map(split).keep()._futures
         columns = [self._submit("split", partial(_piece, j), whole) for j in range(count)]
         return Remote(self._client, self._submit("regroup", _joined, columns), (), self.meter, {})
@@ -111,7 +111,9 @@ class Remote(Shards[Shard]):
         key = f"oddsmith-{name}"
         return list(self._client.map(function, *map(list, arguments), key=key, pure=False))
 
-    def _visit(self, function: Callable[[int, Shard], Sums], is_narrow: bool) -> Sums:
+    def _visit[Sums: tuple[Any, ...]](
+        self, function: Callable[[int, Shard], Sums], is_narrow: bool
+    ) -> Sums:
         self.meter.rounds += 1
         self.meter.passes += not is_narrow
         groups = self._groups()
@@ -222,5 +224,5 @@ def _added(totals: list[_Total]) -> _Total:
 
 def _add(one: _Total, other: _Total) -> _Total:
     faults = one.faults + other.faults
-    sums = None if faults else tuple(map(iadd, one.sums, other.sums))
+    sums = None if faults else tuple(map(iadd, one.sums, other.sums, strict=True))
     return _Total(sums, faults, one.seen + other.seen)

@@ -7,7 +7,7 @@ from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.progress import patient_bar
-from oddsmith.shards.base import Held, Shard, Shards
+from oddsmith.shards.base import Held, Shards
 from oddsmith.shards.budget import Budget
 from oddsmith.shards.packing import size_of
 from oddsmith.shards.spill import Spilled, SpillFile
@@ -48,7 +48,7 @@ class _Spool:
         return Spilled.of(pieces, self._budget) if self._file else Held(pieces)
 
 
-def spool(
+def spool[Shard](
     pieces: Iterable[Shard], budget: Budget, measure: Callable[[Shard], float] = size_of
 ) -> Shards[Shard]:
     """Held, if the memory that `measure` says the pieces will need is within the budget."""
@@ -58,7 +58,7 @@ def spool(
     return gathered.shards()
 
 
-def divided(
+def divided[Shard](
     shards: Shards[Shard], piece: Callable[[Shard, int], Shard], count: int, budget: Budget
 ) -> Shards[Shard]:
     """Each shard that is held or spilled, as `count` pieces whose further maps are kept on disk."""

@@ -17,7 +17,7 @@ import numpy as np
 from oddsmith.arrays import Array
 from oddsmith.errors import OddsmithError
 from oddsmith.progress import patient_bar
-from oddsmith.shards.base import Held, Meter, Other, Shard, Shards, Sums
+from oddsmith.shards.base import Held, Meter, Shards
 from oddsmith.shards.budget import Budget
 from oddsmith.shards.packing import address, pack
 from oddsmith.threads import ordered_sum
@@ -27,7 +27,7 @@ _LEAST_SPARE = 1 << 24  # too little to matter beside the libraries' own memory
 
 
 class _Extent(NamedTuple):
-    file: "SpillFile"
+    file: SpillFile
     start: int
     size: int
 
@@ -108,20 +108,20 @@ def _restore(stored: _Stored, known: _Open) -> Any:
     return pickle.loads(text.data, buffers=buffers)
 
 
-class Spilled(Shards[Shard]):
+class Spilled[Shard](Shards[Shard]):
     def __init__(self, load: Load, length: int, budget: Budget, meter: Meter) -> None:
         self._load, self._length, self.budget, self.meter = load, length, budget, meter
         self.spare_bytes = min(max(budget.limit / 6, _LEAST_SPARE), Shards.spare_bytes)
 
     @classmethod
-    def of(cls, stored: Sequence[_Stored], budget: Budget) -> "Spilled[Any]":
+    def of(cls, stored: Sequence[_Stored], budget: Budget) -> Spilled[Any]:
         """Reading the source was the first pass."""
         return cls(lambda i, known: _restore(stored[i], known), len(stored), budget, Meter(1, 1))
 
     @classmethod
     def dividing(
         cls, shards: Shards[Any], piece: Callable[[Any, int], Any], count: int, budget: Budget
-    ) -> "Spilled[Any]":
+    ) -> Spilled[Any]:
         def load(index: int, known: _Open) -> Any:
             whole, j = divmod(index, count)
             if isinstance(shards, Held):
@@ -134,10 +134,12 @@ class Spilled(Shards[Shard]):
     def __len__(self) -> int:
         return self._length
 
-    def _like(self, load: Load, length: int | None = None) -> "Spilled[Any]":
+    def _like(self, load: Load, length: int | None = None) -> Spilled[Any]:
         return Spilled(load, length or self._length, self.budget, self.meter)
 
-    def _visit(self, function: Callable[[int, Shard], Sums], is_narrow: bool) -> Sums:
+    def _visit[Sums: tuple[Any, ...]](
+        self, function: Callable[[int, Shard], Sums], is_narrow: bool
+    ) -> Sums:
         self.meter.rounds += 1
         self.meter.passes += not is_narrow
         done = count(1)
@@ -150,16 +152,18 @@ class Spilled(Shards[Shard]):
         with patient_bar("Scanning" if is_narrow else f"Pass {self.meter.passes}") as show:
             return cast(Sums, ordered_sum(visit, range(len(self)), self.budget.threads))
 
-    def map(self, function: Callable[..., Other], *by_shard: Sequence[Any]) -> "Spilled[Other]":
+    def map[Other](
+        self, function: Callable[..., Other], *by_shard: Sequence[Any]
+    ) -> Spilled[Other]:
         load = self._load
         return self._like(lambda i, known: function(load(i, known), *(x[i] for x in by_shard)))
 
-    def keep(self) -> "Spilled[Shard]":
+    def keep(self) -> Spilled[Shard]:
         return self._like(_Kept(self._load, len(self)))
 
-    def regroup(
+    def regroup[Other](
         self, split: Callable[[Shard], Sequence[Other]], count: int
-    ) -> "Spilled[list[Other]]":
+    ) -> Spilled[list[Other]]:
         file = SpillFile()
 
         def store(shard: Shard) -> _Stored:

@@ -18,7 +18,7 @@ class Penalised(NamedTuple):
     gradient: Array  # with the ridge term's
 
     @classmethod
-    def of(cls, point: Point, terms: Terms) -> "Penalised":
+    def of(cls, point: Point, terms: Terms) -> Penalised:
         gradient = point.gradient.copy()
         return cls(point, point.loss + terms.add_to(gradient, point.parameters), gradient)
 

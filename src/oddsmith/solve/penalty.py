@@ -29,10 +29,10 @@ class Penalty:
     lower: Floats | None = None
     upper: Floats | None = None
 
-    def at(self, C: float) -> "Penalty":
+    def at(self, C: float) -> Penalty:
         return replace(self, C=C)
 
-    def terms(self, lead: int, n_columns: int) -> "Terms":
+    def terms(self, lead: int, n_columns: int) -> Terms:
         def by_row(values: Floats | float, for_intercepts: float) -> Floats:
             rows = np.empty((lead + n_columns, 1))
             rows[:lead], rows[lead:, 0] = for_intercepts, values
@@ -102,11 +102,11 @@ class Terms(NamedTuple):
     def pinned(self) -> Array:
         return np.asarray(self.ridge[:, 0] == _PINNED)
 
-    def rows(self, chosen: Array) -> "Terms":
+    def rows(self, chosen: Array) -> Terms:
         kinks = Kinks(*(part[chosen] for part in self.kinks)) if self.kinks else None
         return Terms(self.ridge[chosen], kinks)
 
-    def pinning(self, rows: Array) -> "Terms":
+    def pinning(self, rows: Array) -> Terms:
         ridge = self.ridge.copy()
         ridge[rows] = _PINNED
         return Terms(ridge, self.kinks)

@@ -1,7 +1,7 @@
 """A family's likelihood on a source's rows: its value, gradient and curvature, each as one sum."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.design.base import NOWHERE
 from oddsmith.errors import OddsmithError
 from oddsmith.families import Family
-from oddsmith.lazy import lazy
 from oddsmith.solve.sampling import (
     look_independent,
     thinning,
@@ -81,18 +80,18 @@ class Problem:
         """What a worker needs."""
         return {key: x for key, x in vars(self).items() if key not in ("sample", "_measured")}
 
-    def on(self, source: Source) -> "Problem":
+    def on(self, source: Source) -> Problem:
         """The same model on other rows or columns."""
         return Problem(source, self.family, self.lead > 0)
 
-    def columns(self, chosen: Array) -> "Problem":
+    def columns(self, chosen: Array) -> Problem:
         narrow = self.on(self.source.map(lambda block: block.columns(chosen)))
         narrow.totals = self.totals
         if not self.source.is_held:  # a new pilot would give another
             narrow.centre = self.centre[chosen]
         return narrow
 
-    def restricted(self) -> "Problem":
+    def restricted(self) -> Problem:
         """Without the classes that have no weight."""
         present = self.totals > 0
         if present.sum() < 2:
@@ -107,12 +106,12 @@ class Problem:
         )
         return Problem(source, self.family.restricted(int(present.sum())), self.lead > 0)
 
-    @lazy
+    @cached_property
     def totals(self) -> Floats:
         """The weight of each class."""
         return self.source.class_totals(self.family.n_classes)
 
-    @lazy
+    @cached_property
     def centre(self) -> Floats:
         """Second moments are taken about this. Without an intercept, nothing can absorb a shift."""
         return self.design.centre() if self.lead else np.zeros(self.design.n_columns)
@@ -182,7 +181,7 @@ class Problem:
             hessian[: self.lead, : self.lead] += terms[2]
         return hessian if self.lead else hessian[self.shape[1] :, self.shape[1] :]
 
-    @lazy
+    @cached_property
     def independent(self) -> bool:
         """Whether the columns are so unrelated that the Hessian's diagonal is a good model."""
         return (
@@ -192,8 +191,8 @@ class Problem:
             and not self.rarity
         )
 
-    @lazy
-    def sample(self) -> "Problem | None":
+    @cached_property
+    def sample(self) -> Problem | None:
         """Weighted rows whose fit is close to the whole one, if fitting them would save time."""
         design, totals = self.design, self.totals
         if (pilot := self.source.pilot) is not None:
@@ -212,12 +211,12 @@ class Problem:
             rates /= min(total / design.n_rows, 2.0)
         return self._sampled(self.source.map(lambda block: weighted_sample(block, rates, rarity)))
 
-    def _sampled(self, source: Source) -> "Problem | None":
+    def _sampled(self, source: Source) -> Problem | None:
         sample = self.on(source)
         sample.centre, sample.rarity, sample.independent = self.centre, self.rarity, False
         return sample if sample.totals.all() else None
 
-    @lazy
+    @cached_property
     def rarity(self) -> Rarity | None:
         return Rarity.of(self.design, self.centre)
 

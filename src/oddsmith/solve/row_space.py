@@ -30,7 +30,7 @@ class RowSpace:
     _variances: Floats  # the inverse of each column's share of the penalty
 
     @classmethod
-    def of(cls, whole: Problem, penalty: Penalty) -> "RowSpace | None":
+    def of(cls, whole: Problem, penalty: Penalty) -> RowSpace | None:
         """None where it would not pay, or not be exact."""
         design = whole.design
         is_wide = design.n_rows <= min(_MOST_ROWS, design.n_columns // _COLUMNS_A_ROW)

@@ -33,7 +33,7 @@ class Solution:
         outcome: Outcome,
         aliased: Array = NONE,
         separation: Sequence[Separation] = (),
-    ) -> "Solution":
+    ) -> Solution:
         parameters, lead = np.where(terms.pinned()[:, None], 0.0, outcome.parameters), problem.lead
         loss = outcome.objective - terms.add_to(np.zeros(problem.shape), parameters)
         if problem.shape[1] > 1:
@@ -52,7 +52,7 @@ class Solution:
     def parameters(self, lead: int) -> Floats:
         return np.concatenate((self.intercepts[:lead], self.coefficients))
 
-    def widened(self, problem: Problem) -> "Solution":
+    def widened(self, problem: Problem) -> Solution:
         """For a problem with weightless classes, from the solution of its restriction."""
         present, lead = problem.totals > 0, len(self.intercepts)
         parameters = problem.family.widen(self.parameters(lead), lead, present)

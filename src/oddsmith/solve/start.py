@@ -24,7 +24,7 @@ def null_parameters(problem: Problem, terms: Terms) -> Floats:
         (offset,) = problem.source.sum(_total_offset) if pilot is None else _total_offset(pilot)
         if np.ndim(offset):
             mean = offset / problem.totals.sum()
-            parameters[: problem.lead] -= mean - mean.mean() if len(mean) > 1 else mean
+            parameters[: problem.lead] -= mean - mean.mean() if mean.size > 1 else mean
     if terms.kinks:
         parameters = terms.feasible(parameters)
         if parameters[problem.lead :].any():

@@ -196,7 +196,7 @@ class WorkingSet:
 
 def _near(waiting: list[Terms]) -> list[Terms]:
     """The first penalties, as far as the columns that they need can be foreseen."""
-    strengths = [terms.kinks.lasso.max() for terms in waiting if terms.kinks]
+    strengths = [float(terms.kinks.lasso.max()) for terms in waiting if terms.kinks]
     return waiting[: sum(strength >= _NEAR * strengths[0] for strength in strengths)]
 
 

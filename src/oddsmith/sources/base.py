@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from oddsmith.design.joining import joined
 from oddsmith.kernels.sampling import add_class_totals
 
 NotFinite = tuple[int, int, float]  # a row, a column and the value there
-Sums = TypeVar("Sums", bound=tuple[Any, ...])
 
 _NO_FOLDS = np.empty(0, np.int32)
 
@@ -50,7 +49,7 @@ class Block:
         self.fold: Array = _NO_FOLDS  # each row's, for cross-validation
 
     @classmethod
-    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+    def joined(cls, blocks: Sequence[Block]) -> Block:
         """A copy of the blocks, one below the other."""
         blocks = [block for block in blocks if block.design.n_rows] or blocks[:1]
         weight = None
@@ -64,7 +63,7 @@ class Block:
         )
         return cls(joined([b.design for b in blocks]), outcome, weight, offset).in_folds(fold)
 
-    def with_weight(self, weight: Floats) -> "Block":
+    def with_weight(self, weight: Floats) -> Block:
         return Block(self.design, self.outcome, weight, self.offset).in_folds(self.fold)
 
     def class_totals(self, n_classes: int) -> Floats:
@@ -72,18 +71,18 @@ class Block:
         add_class_totals(self.outcome, self.weight, totals)
         return totals
 
-    def in_folds(self, fold: Array) -> "Block":
+    def in_folds(self, fold: Array) -> Block:
         dealt = copy(self)
         dealt.fold = fold.astype(np.int32, copy=False)
         return dealt
 
-    def rows(self, chosen: slice | Array) -> "Block":
+    def rows(self, chosen: slice | Array) -> Block:
         weight, offset = (
             part[chosen] if part.size else None for part in (self.weight, self.offset)
         )
         return Block(self.design.rows(chosen), self.outcome[chosen], weight, offset)
 
-    def columns(self, chosen: Array) -> "Block":
+    def columns(self, chosen: Array) -> Block:
         return Block(self.design.columns(chosen), self.outcome, self.weight, self.offset)
 
     def weighted(self, values: Array) -> Array:
@@ -98,7 +97,7 @@ class Block:
     def column_sums(self) -> Floats:
         return self.design.transposed_product(self.weighted(np.ones((1, len(self.outcome)))))[:, 0]
 
-    def without_columns(self, offset: Array) -> "Block":
+    def without_columns(self, offset: Array) -> Block:
         return Block(table_design([], len(self.outcome)), self.outcome, self.weight, offset)
 
 
@@ -114,16 +113,18 @@ class Source(Protocol):
     def layout(self) -> Design:
         """A design like the blocks', for its shape, its centre and the cost of a pass."""
 
-    def sum(self, function: Callable[[Block], Sums], work: float = np.inf) -> Sums:
+    def sum[Sums: tuple[Any, ...]](
+        self, function: Callable[[Block], Sums], work: float = np.inf
+    ) -> Sums:
         """Add up the tuples that `function` gives, element by element. Lists are joined.
 
         `work` is the whole cost for each number in the result. Where it is small, few blocks suit.
         """
 
-    def map(self, function: Callable[[Block], Block]) -> "Source":
+    def map(self, function: Callable[[Block], Block]) -> Source:
         """The same rows, or some of them, changed block by block."""
 
-    def split_for(self, width: int) -> "Source":
+    def split_for(self, width: int) -> Source:
         """The same rows, in blocks that suit a model with so many linear predictors."""
 
     def class_totals(self, n_classes: int) -> Floats:

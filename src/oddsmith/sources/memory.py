@@ -1,15 +1,15 @@
 """Rows in memory, shared out among threads."""
 
 from collections.abc import Callable
+from functools import cached_property
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
-from oddsmith.lazy import lazy
-from oddsmith.sources.base import Block, NotFinite, Sums
+from oddsmith.sources.base import Block, NotFinite
 from oddsmith.threads import ordered_sum
 
 # In the units of `Design.pass_cost`.
@@ -30,12 +30,14 @@ class MemorySource:
     def layout(self) -> Design:
         return self.whole.design
 
-    @lazy
+    @cached_property
     def _blocks(self) -> list[Block]:
         ranges = _ranges(self.whole.design, self._width)
         return [self._part(rows) for rows in ranges] if ranges else [self.whole]
 
-    def sum(self, function: Callable[[Block], Sums], work: float = np.inf) -> Sums:
+    def sum[Sums: tuple[Any, ...]](
+        self, function: Callable[[Block], Sums], work: float = np.inf
+    ) -> Sums:
         blocks = self._blocks
         if len(blocks) == 1:
             return function(blocks[0])
@@ -59,12 +61,12 @@ class MemorySource:
         joined.rarity = _joined_rarity(blocks)
         return joined
 
-    def map(self, function: Callable[[Block], Block]) -> "MemorySource":
+    def map(self, function: Callable[[Block], Block]) -> MemorySource:
         if len(blocks := vars(self).get("_blocks", [])) > 1 and self.whole.rarity is None:
             self.whole.rarity = _joined_rarity(blocks)
         return MemorySource(function(self.whole), self._width)
 
-    def split_for(self, width: int) -> "MemorySource":
+    def split_for(self, width: int) -> MemorySource:
         return self if width == self._width else MemorySource(self.whole, width)
 
     def class_totals(self, n_classes: int) -> Floats:

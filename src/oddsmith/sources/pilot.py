@@ -22,7 +22,7 @@ class Rarity(NamedTuple):
     most: float
 
     @classmethod
-    def of(cls, design: Design, centre: Floats) -> "Rarity | None":
+    def of(cls, design: Design, centre: Floats) -> Rarity | None:
         """None if the columns are so even that any sample will do."""
         if not design.is_dense or not design.n_columns:
             return None
@@ -55,7 +55,7 @@ def draw_pilot(block: Block, size: float) -> Block:
     """About `size` rows that stand for all. Rare classes and levels get more than their share."""
     if size >= (n := block.design.n_rows):
         return Block.joined([block])
-    totals = block.class_totals(block.outcome.max() + 1)
+    totals = block.class_totals(int(block.outcome.max()) + 1)
     quotas = class_quotas(totals * n / max(totals.sum(), 1e-300), size)
     chance = block.weighted((quotas / np.maximum(totals, 1e-300)).take(block.outcome))
     if (rarity := _leverage(block)) is not None and (rarity := rarity * (chance > 0)).sum() > 0:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from operator import iadd
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.design import Design
 from oddsmith.design.outline import Outline
 from oddsmith.shards import Shards
-from oddsmith.sources.base import Block, NotFinite, Source, Sums
+from oddsmith.sources.base import Block, NotFinite, Source
 from oddsmith.sources.memory import MemorySource
 from oddsmith.sources.pilot import draw_pilot
-
-Result = TypeVar("Result")
 
 # In the units of `Design.pass_cost`.
 _COST_OF_A_BYTE = 1.0
@@ -67,7 +65,7 @@ def _survey(
         n,
         n * design.entries_per_row,
         n * row_bytes,
-        block.class_totals(block.outcome.max(initial=0) + 1),
+        block.class_totals(int(block.outcome.max(initial=0)) + 1),
         block.column_sums() if sums_columns else np.empty(0),
         np.packbits(design.centre() == 0) if has_gaps else None,
         draw_pilot(block, size),
@@ -99,7 +97,9 @@ class ShardedSource:
         """It goes along with the functions that are sent to workers, but is of no use there."""
         return type(None), ()
 
-    def sum(self, function: Callable[[Block], Sums], work: float = np.inf) -> Sums:
+    def sum[Sums: tuple[Any, ...]](
+        self, function: Callable[[Block], Sums], work: float = np.inf
+    ) -> Sums:
         skips_empty = self.layout.n_rows > 0
 
         def visit(block: Block) -> tuple[_Partial]:
@@ -112,7 +112,7 @@ class ShardedSource:
     def map(self, function: Callable[[Block], Block]) -> Source:
         return source_of(self._blocks.map(function).keep(), is_lean=True)
 
-    def in_one_place(self, function: Callable[[Block], Result]) -> Result:
+    def in_one_place[Result](self, function: Callable[[Block], Result]) -> Result:
         """A function of all the rows, which must be few. On a cluster, one worker gathers them."""
         gathered = self._blocks.regroup(lambda block: [block], 1)
         return gathered.each(lambda blocks: function(Block.joined(blocks)))[0]
@@ -147,5 +147,5 @@ class _Partial:
         if self.sums is None or other.sums is None:
             self.sums = self.sums or other.sums
         else:
-            self.sums = tuple(map(iadd, self.sums, other.sums))
+            self.sums = tuple(map(iadd, self.sums, other.sums, strict=True))
         return self

@@ -13,7 +13,6 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, distinct, scrambled
 from oddsmith.shards import Held, Shards
-from oddsmith.shards.base import Sums
 from oddsmith.tables.census import Census, LevelCounts
 from oddsmith.tables.expressions import Expression, Mask, Name, evaluate
 from oddsmith.tables.quantiles import Weighted, quantiles
@@ -41,14 +40,14 @@ class AllRows:
     is_weighted: bool = False
 
     @classmethod
-    def of(cls, shards: Shards[Rows], names: Collection[str]) -> "AllRows":
+    def of(cls, shards: Shards[Rows], names: Collection[str]) -> AllRows:
         shards = shards.keep()
         numbered = shards.map(lambda rows, index: (index, rows), range(len(shards)))
         census, sizes = numbered.sum(lambda pair: (Census.of(pair[1]), [(pair[0], pair[1].n)]))
         return cls(shards, census, [size for _, size in sorted(sizes)], names)
 
     @classmethod
-    def held(cls, rows: Rows) -> "AllRows":
+    def held(cls, rows: Rows) -> AllRows:
         """Without a census of the columns."""
         census = Census(rows.n, Counter(), {}, {})
         return cls(Held([rows]), census, [rows.n], [*rows.columns], rows.weight is not None)
@@ -57,7 +56,7 @@ class AllRows:
     def n(self) -> int:
         return self.census.n
 
-    def sum(self, function: Callable[[Rows], Sums]) -> Sums:
+    def sum[Sums: tuple[Any, ...]](self, function: Callable[[Rows], Sums]) -> Sums:
         """For a function that reads a few columns."""
         return self.shards.sum(function, is_narrow=True)
 
@@ -70,10 +69,10 @@ class AllRows:
 
         return next(filter(None, self.shards.each(visit, is_narrow=True)))
 
-    def select(self, test: Callable[[Rows], Mask]) -> "AllRows":
+    def select(self, test: Callable[[Rows], Mask]) -> AllRows:
         return replace(AllRows.of(self._where(test), self.names), is_weighted=self.is_weighted)
 
-    def divide(self, test: Callable[[Rows], Mask]) -> tuple["AllRows", "AllRows"]:
+    def divide(self, test: Callable[[Rows], Mask]) -> tuple[AllRows, AllRows]:
         """The rows that pass a test, and the others, which have no census."""
         passed, others = self.select(test), self._where(lambda rows: ~test(rows)).keep()
         sizes = [whole - own for whole, own in zip(self.sizes, passed.sizes, strict=True)]
@@ -82,10 +81,10 @@ class AllRows:
     def _where(self, test: Callable[[Rows], Mask]) -> Shards[Rows]:
         return self.shards.map(lambda rows: rows.select(np.flatnonzero(test(rows))))
 
-    def only(self, names: Collection[str]) -> "AllRows":
+    def only(self, names: Collection[str]) -> AllRows:
         return replace(self, shards=self.shards.map(lambda rows: rows.only(names)), names=names)
 
-    def weighted(self, weight: Callable[[Rows], Floats]) -> "AllRows":
+    def weighted(self, weight: Callable[[Rows], Floats]) -> AllRows:
         shards = self.shards.map(lambda rows: replace(rows, weight=weight(rows)))
         return replace(self, shards=shards, is_weighted=True)
 

@@ -203,7 +203,7 @@ class Binder:
         if other.kind == "time":
             try:
                 days = (datetime.fromisoformat(text) - EPOCH) / timedelta(days=1)
-            except (ValueError, TypeError):
+            except ValueError, TypeError:
                 raise OddsmithError(f"Write the date {text!r} as '2024-12-31'.") from None
             return Bound(Number(days), "time")
         if other.kind == "text" and isinstance(column := other.expression, Name):

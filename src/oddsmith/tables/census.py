@@ -62,7 +62,7 @@ class Census:
     labels: dict[str, LevelCounts]
 
     @classmethod
-    def of(cls, rows: Rows) -> "Census":
+    def of(cls, rows: Rows) -> Census:
         def measure(name: str) -> tuple[int, tuple[float, float]]:
             x = rows.columns[name]
             low, high = (float(end.reduce(x, initial=np.nan)) for end in (np.fmin, np.fmax))

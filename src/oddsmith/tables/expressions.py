@@ -37,7 +37,7 @@ class Apply(msgspec.Struct, frozen=True, tag="apply"):
     """An operator or function, applied to other nodes."""
 
     op: str
-    args: "tuple[Expression, ...]"
+    args: tuple[Expression, ...]
 
 
 Expression = Name | Number | Text | Apply

@@ -72,7 +72,7 @@ def learn_encoding(
     encoding = Encoding(
         inputs=learner.inputs([*factors, *offsets]),
         factors=tuple(factors),
-        terms=tuple(map(Term, products, coding)),
+        terms=tuple(map(Term, products, coding, strict=True)),
         offsets=tuple(offsets),
         intercept=expansion.intercept,
     )

@@ -6,7 +6,7 @@ answers, and their weights narrow the brackets. Two or three rounds are usual.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from oddsmith.arrays import Floats
 from oddsmith.shards import Shards
 from oddsmith.threads import ordered_sum
 
-Shard = TypeVar("Shard")
 Weighted = tuple[Floats, Floats | None]
 Bracket = tuple[int, float, float]  # a variable, and the least and greatest value in question
 
@@ -31,7 +30,7 @@ class _Sketch(NamedTuple):
     doubt: float  # the most weight that lies strictly between two of them
 
 
-def quantiles(
+def quantiles[Shard](
     shards: Shards[Shard],
     variables: Sequence[Callable[[Shard], Weighted]],
     probabilities: Floats,
@@ -60,7 +59,7 @@ def quantiles(
     )
 
 
-def _sketches(
+def _sketches[Shard](
     shards: Shards[Shard],
     variables: Sequence[Callable[[Shard], Weighted]],
     brackets: list[Bracket],

@@ -100,14 +100,14 @@ class Rows:
     incomplete: frozenset[str] = frozenset()
 
     @classmethod
-    def drain(cls, held: dict[str, pl.Series], n: int, locate: Callable[[int], str]) -> "Rows":
+    def drain(cls, held: dict[str, pl.Series], n: int, locate: Callable[[int], str]) -> Rows:
         """Move the columns out of `held` one by one, so that no table is held twice."""
         incomplete = frozenset(name for name, series in held.items() if series.has_nulls())
         columns = by_column(lambda name: values_of(held.pop(name)), [*held], n)
         return cls(columns, n, locate, incomplete=incomplete)
 
     @classmethod
-    def joined(cls, parts: Sequence["Rows"]) -> "Rows":
+    def joined(cls, parts: Sequence[Rows]) -> Rows:
         """One below the other. They no longer know where they came from."""
         columns = {name: _joined([p.columns[name] for p in parts]) for name in parts[0].columns}
         weights = [part.weight for part in parts if part.weight is not None]
@@ -120,7 +120,7 @@ class Rows:
     def repeats(self, scale: float) -> Floats | None:
         return self.weight if self.weight is None or scale == 1 else self.weight * scale
 
-    def select(self, kept: Integers) -> "Rows":
+    def select(self, kept: Integers) -> Rows:
         return replace(
             self,
             columns=by_column(lambda name: take(self.columns[name], kept), self.columns, self.n),
@@ -129,5 +129,5 @@ class Rows:
             source=kept if self.source is None else self.source[kept],
         )
 
-    def only(self, names: Collection[str]) -> "Rows":
+    def only(self, names: Collection[str]) -> Rows:
         return replace(self, columns={name: self.columns[name] for name in names})

@@ -281,11 +281,11 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
                     yield Part(codes, reduce(_times, numbers) if numbers else None)
 
     @cached_property
-    def _layouts(self) -> list["_Layout"]:
+    def _layouts(self) -> list[_Layout]:
         spans = zip(self.terms, self.spans, strict=True)
         return [self._layout(term, span) for term, span in spans if span.stop > span.start]
 
-    def _layout(self, term: Term, span: slice) -> "_Layout":
+    def _layout(self, term: Term, span: slice) -> _Layout:
         if len(term.factors) == 1 and isinstance(self.factors[term.factors[0]], Numeric):
             return _Layout([], [*term.factors], np.array([[span.start]]), False)
         shape = dict(zip(term.factors, self.shape(term), strict=True))

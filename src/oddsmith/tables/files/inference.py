@@ -58,7 +58,7 @@ class Verdict:
     type: ColumnType
     steps: tuple[Step, ...] = ()
 
-    def then(self, step: Step, kind: ColumnType | None = None) -> "Verdict":
+    def then(self, step: Step, kind: ColumnType | None = None) -> Verdict:
         return Verdict(step(self.values), kind or self.type, (*self.steps, step))
 
 

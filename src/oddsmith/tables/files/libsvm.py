@@ -77,7 +77,7 @@ class _Rows:
     place: Place
 
     @classmethod
-    def joined(cls, pieces: Sequence["_Rows"]) -> "_Rows":
+    def joined(cls, pieces: Sequence[_Rows]) -> _Rows:
         from scipy.sparse import vstack
 
         label = pl.concat([piece.label for piece in pieces], rechunk=True)
@@ -92,10 +92,10 @@ class _Rows:
     def size(self) -> int:
         return 12 * (self.height + int(self.matrix.nnz))
 
-    def cut(self, start: int, stop: int) -> "_Rows":
+    def cut(self, start: int, stop: int) -> _Rows:
         return _Rows(self.label[start:stop], self.matrix[start:stop], self.place.cut(start, stop))
 
-    def compact(self) -> "_Rows":
+    def compact(self) -> _Rows:
         return self
 
     def extent(self) -> tuple[int, int, bool]:

@@ -130,7 +130,7 @@ class LocalFile:
 
     def text_blocks(
         self, encoding: str | None, notes: Notes, size: int | None = None
-    ) -> Generator[tuple[bytes, bool], None, None]:
+    ) -> Generator[tuple[bytes, bool]]:
         """Yield whole lines of UTF-8 that end in a line feed, and whether they are the last."""
         decoder, rest = None, b""
         for raw, last in self._blocks(size or BLOCK_BYTES):
@@ -221,7 +221,7 @@ class Files(list[LocalFile]):
         """A file that changes while it is read is the likely cause of whatever else went wrong."""
         try:
             yield
-        except (OddsmithError, OSError):
+        except OddsmithError, OSError:
             self.check_unchanged()
             raise
         self.check_unchanged()

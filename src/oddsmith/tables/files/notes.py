@@ -26,7 +26,7 @@ class Notes:
             self.add(sentence, *map(place, positions[:room]))
             self._unlisted[sentence] += max(len(positions) - room, 0)
 
-    def extend(self, other: "Notes") -> None:
+    def extend(self, other: Notes) -> None:
         for sentence, items in other._items.items():
             if sentence in other._unlisted:
                 self.add_rows(sentence, list(items), str)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from oddsmith.errors import OddsmithError
 from oddsmith.progress import patient_bar
@@ -15,8 +15,6 @@ from oddsmith.tables.files.frames import PandasSource
 from oddsmith.tables.files.local import Files, LocalFile
 from oddsmith.tables.files.scheduling import Cluster, task
 from oddsmith.tables.files.source import Source
-
-Item = TypeVar("Item")
 
 
 class Origin:
@@ -47,7 +45,7 @@ class Origin:
         if self._opener:
             yield from map(self._opener, self.files[1:])
 
-    def walk(self, read: Callable[[Source], Iterator[Item]]) -> Iterator[Item]:
+    def walk[Item](self, read: Callable[[Source], Iterator[Item]]) -> Iterator[Item]:
         """Read the sources here, and show how far that has come."""
         with patient_bar("Reading") as show:
             for index, source in enumerate(self.sources(self.first.columns)):
@@ -57,7 +55,7 @@ class Origin:
                     show(self.share_read)
                     yield item
 
-    def computed(
+    def computed[Item](
         self,
         read: Callable[[Source], Item],
         columns: Sequence[str],
@@ -82,7 +80,7 @@ class Origin:
         yield
 
 
-def _read_file(
+def _read_file[Item](
     read: Callable[[Source], Item],
     opener: Callable[[LocalFile], Source],
     file: LocalFile,
@@ -132,7 +130,7 @@ class DaskOrigin(Origin):
                 frame = partition.compute()
             yield _partition_source(frame, index)
 
-    def computed(
+    def computed[Item](
         self,
         read: Callable[[Source], Item],
         columns: Sequence[str],
@@ -175,5 +173,5 @@ def _partition_source(frame: Any, index: int) -> Source:
     return source
 
 
-def _read_partition(read: Callable[[Source], Item], index: int, frame: Any) -> Item:
+def _read_partition[Item](read: Callable[[Source], Item], index: int, frame: Any) -> Item:
     return read(_partition_source(frame, index))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, groupby
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import polars as pl
 
@@ -29,7 +29,7 @@ class About:
     levels: dict[str, dict[tuple[str, ...], None]] = field(default_factory=dict)  # as declared
     originals: dict[str, dict[str, float | bool]] = field(default_factory=dict)
 
-    def extend(self, later: "About") -> None:
+    def extend(self, later: About) -> None:
         self.notes.extend(later.notes)
         self.styles |= later.styles
         self.hand_typed |= later.hand_typed
@@ -58,7 +58,7 @@ class Raw:
     about: About | None = None
 
     @classmethod
-    def joined(cls, pieces: Sequence["Raw"]) -> "Raw":
+    def joined(cls, pieces: Sequence[Raw]) -> Raw:
         frames = chain.from_iterable(piece.frames for piece in pieces)
         alike = [list(run) for _, run in groupby(frames, lambda frame: frame.dtypes)]
         frames_joined = [run[0] if len(run) == 1 else pl.concat(run) for run in alike]
@@ -75,14 +75,14 @@ class Raw:
     def column(self, name: str) -> list[pl.Series]:
         return [frame.get_column(name) for frame in self.frames]
 
-    def cut(self, start: int, stop: int) -> "Raw":
+    def cut(self, start: int, stop: int) -> Raw:
         frames, offset = [], 0
         for frame in self.frames:
             frames.append(frame[max(start - offset, 0) : max(stop - offset, 0)])
             offset += frame.height
         return Raw(frames, self.place.cut(start, stop))
 
-    def compact(self) -> "Raw":
+    def compact(self) -> Raw:
         return Raw([frame.rechunk() for frame in self.frames], self.place, self.about)
 
     def checksum(self) -> int:
@@ -111,10 +111,7 @@ class Piece(Protocol):
     def compact(self) -> Self: ...
 
 
-Rows = TypeVar("Rows", bound=Piece)
-
-
-def store(
+def store[Rows: Piece](
     pieces: Iterable[Rows],
     budget: Budget,
     look: Callable[[Rows, bool], None],
@@ -146,12 +143,12 @@ def store(
     return spool(shards(), budget, lambda _: math.inf)
 
 
-def drained(waiting: deque[Rows]) -> Iterator[Rows]:
+def drained[Rows: Piece](waiting: deque[Rows]) -> Iterator[Rows]:
     """Each is let go as soon as it has been used."""
     return (waiting.popleft() for _ in range(len(waiting)))
 
 
-def resized(pieces: Iterable[Rows], wanted: int) -> Iterator[Rows]:
+def resized[Rows: Piece](pieces: Iterable[Rows], wanted: int) -> Iterator[Rows]:
     """The same rows in pieces of about so many bytes, of which there is at least one."""
     held: list[Rows] = []
     size, is_first = 0.0, True

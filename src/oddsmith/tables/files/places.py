@@ -51,7 +51,7 @@ class Place:
     spans: tuple[Span, ...] = ()
 
     @classmethod
-    def joined(cls, places: Iterable["Place"]) -> Self:
+    def joined(cls, places: Iterable[Place]) -> Self:
         return cls(tuple(span for place in places for span in place.spans))
 
     def __call__(self, row: int) -> str:
@@ -62,7 +62,7 @@ class Place:
             row -= span.height
         raise IndexError(row)
 
-    def cut(self, start: int, stop: int) -> "Place":
+    def cut(self, start: int, stop: int) -> Place:
         spans = []
         for span in self.spans:
             if (low := max(start, 0)) < (high := min(stop, span.height)):
@@ -70,6 +70,6 @@ class Place:
             start, stop = start - span.height, stop - span.height
         return Place(tuple(spans))
 
-    def after(self, rows: int) -> "Place":
+    def after(self, rows: int) -> Place:
         """For a partition of a frame: count its rows on from those of the partitions before it."""
         return Place(tuple(replace(s, first=s.first + rows, within="") for s in self.spans))

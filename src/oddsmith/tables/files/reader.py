@@ -233,7 +233,7 @@ def _as_one(
     partitions: Sequence[Raw], plan: Plan, about: About
 ) -> tuple[Shards[Raw], Survey, About]:
     starts = accumulate((partition.height for partition in partitions), initial=0)
-    whole = Raw.joined(list(map(_renumbered, partitions, starts)))
+    whole = Raw.joined(list(map(_renumbered, partitions, starts, strict=False)))
     for later in filter(None, (partition.about for partition in partitions)):
         about.extend(later)
     return Held([whole]), Survey.of(whole, 0, plan), about

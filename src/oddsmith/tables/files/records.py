@@ -39,7 +39,7 @@ class Records:
         # csv refuses a huge cell, and only a cell's start matters to those who ask.
         return next(csv.reader([record[: csv.field_size_limit()]], delimiter=self.separator))
 
-    def from_line(self, line: int) -> "Records":
+    def from_line(self, line: int) -> Records:
         if not (skip := int(np.searchsorted(self.lines, line))):
             return self
         start = self.starts[skip]

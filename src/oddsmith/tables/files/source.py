@@ -5,7 +5,6 @@ from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 import polars as pl
 
@@ -13,8 +12,6 @@ from oddsmith.shards import Budget
 from oddsmith.tables.files.names import Names
 from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.places import Place, Span
-
-Item = TypeVar("Item")
 
 BATCH_ROWS = 100_000
 ROOM_TO_FIT = 2.5  # the memory that a fit needs, for each byte of its parsed rows
@@ -112,7 +109,7 @@ def numbered(frames: Iterable[pl.DataFrame], start: int = 1) -> Iterator[Chunk]:
         start += frame.height
 
 
-def ahead(items: Iterator[Item]) -> Generator[Item]:
+def ahead[Item](items: Iterator[Item]) -> Generator[Item]:
     """Work out the next item on a thread, while this one is in use."""
     item = next(items, None)
     with ThreadPoolExecutor(1) as thread:

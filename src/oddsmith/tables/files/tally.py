@@ -35,7 +35,7 @@ class Tally:
     def is_whole(self) -> bool:
         return "sort" not in self.cells.columns
 
-    def plus(self, other: "Tally", missing_values: Sequence[str]) -> "Tally":
+    def plus(self, other: Tally, missing_values: Sequence[str]) -> Tally:
         both = [self, other]
         if not (self.is_whole and other.is_whole):
             both = [tally.thinned(missing_values, 0) for tally in both]
@@ -43,7 +43,7 @@ class Tally:
         cells = cells.group_by("raw").agg(pl.col("count").sum(), pl.exclude("count").first())
         return Tally(cells if "sort" not in cells.columns else _least_of_each_sort(cells))
 
-    def thinned(self, missing_values: Sequence[str], most: int | None = None) -> "Tally":
+    def thinned(self, missing_values: Sequence[str], most: int | None = None) -> Tally:
         if not self.is_whole or self.cells.height < (MANY_CELLS + 1 if most is None else most):
             return self
         cells = self.cells.with_columns(sort=sorts(self.cells["raw"], missing_values))
