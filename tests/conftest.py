@@ -1,6 +1,16 @@
+import sys
 from contextlib import contextmanager
 
 import pytest
+
+
+@pytest.fixture
+def onnxruntime():
+    if sys.version_info >= (3, 15):
+        return pytest.importorskip("onnxruntime", reason="onnxruntime has no build for this Python")
+    import onnxruntime
+
+    return onnxruntime
 
 
 @contextmanager

@@ -15,6 +15,8 @@ import oddsmith
 
 sklearn.linear_model.LogisticRegression = oddsmith.LogisticRegression
 sklearn.linear_model.LogisticRegressionCV = oddsmith.LogisticRegressionCV
+# Their tests expect their default layout of attributes. Ours is that of their version 1.9.
+oddsmith.LogisticRegressionCV.__init__.__kwdefaults__["use_legacy_attributes"] = False
 
 # By reason: tests' names, or patterns for some of their cases.
 EXPECTED_FAILURES = {
@@ -22,18 +24,21 @@ EXPECTED_FAILURES = {
         "test_check_solver_option",  # wants combinations refused
         "test_liblinear_multiclass_raises",
         "test_liblinear_with_large_values",
-        r"test_large_sparse_matrix\[.*-(liblinear|sag|saga)\]",  # wants 64-bit indices refused
+        r"test_large_sparse_matrix\[.*-(liblinear|newton-cd|sag|saga)\]",  # wants it refused
         "test_liblinear_dual_random_state",  # wants the seed to change the answer
         r"test_dtype_match\[.*-liblinear\]",  # wants float32 widened
         "test_newton_cholesky_fallback_to_lbfgs",
+        "test_tags",  # wants liblinear limited to two classes
+        "test_logistic_cv_mock_scorer",  # wants the penalties tried in the order given
+    ],
+    "the legacy layout, which here has no axis for the default l1_ratios": [
+        r"test_logistic_cv\[.*True.*\]",
+        r"test_multinomial_cv_iris.*",
+        r"test_n_iter\[True-.*\]",
     ],
     "a deprecation message": [
-        "test_penalty_deprecated",
-        "test_l1_ratio_None_deprecated",
-        "test_logisticregressioncv_warns_with_use_legacy_attributes",
-        "test_logisticregression_warns_with_n_jobs",
+        r"test_(C|Cs|dual|intercept_scaling|liblinear|use_legacy_attributes)_deprecated.*",
         "test_lr_scoring_warns",
-        r"test_lr_penalty_l1ratio_incompatible\[l1-0.0\]",  # warns of every plain penalty="l1"
     ],
     "a private function": [
         "test_logistic_cv_multinomial_score",  # _log_reg_scoring_path
@@ -41,9 +46,8 @@ EXPECTED_FAILURES = {
         "test_get_default_scorer",  # _get_scorer
     ],
     "a callback": [
-        "test_logistic_regression_callback_support",
-        "test_logistic_regression_callback_fitted_estimator",
-        "test_logistic_regression_callback_support_warning",
+        r"test_logistic_regression_(callback|fit_stopped_by_callback).*",
+        "test_logistic_regression_passing_params_without_enabling_metadata_routing",
     ],
     "an iteration count": [
         "test_max_iter",  # wants each solver's own words after one to four iterations

@@ -93,6 +93,8 @@ PEERS = [
     _variant("scikit-learn-intelex lbfgs", "ridge cv", scikit.intelex, _dense),
     _variant("scikit-learn-intelex newton-cg", "ridge cv", scikit.intelex, _dense),
     _scikit("lbfgs", "ridge cv categories"),
+    _scikit("newton-cd", "ridge lasso"),
+    _scikit("newton-cd-gram", "ridge lasso", _hessian_fits),
     Peer("liblinear", "ridge lasso", penalised.liblinear, _binary),
     # scikit-learn's liblinear penalises the intercept. Scaling lessens that, but slows it.
     _scikit("liblinear", "ridge", _sparse_binary, intercept_scaling=1),

@@ -19,7 +19,7 @@ def scikit_learn(case, X, y, **options):
         return lambda tolerance, threads: _fit(
             LogisticRegression(tol=tolerance, **options), encoder.fit_transform(X), y
         )
-    X = inputs.by_row(X)
+    X = inputs.by_column(X) if options["solver"] == "newton-cd" else inputs.by_row(X)
     return lambda tolerance, threads: _fit(LogisticRegression(tol=tolerance, **options), X, y)
 
 

@@ -92,27 +92,31 @@ def test_weights_offsets_and_penalty_factors_reach_every_fold(family, scoring):
 @pytest.mark.parametrize("legacy", [True, False])
 @pytest.mark.parametrize("refit", [True, False])
 @pytest.mark.parametrize("fit_intercept", [True, False])
-@pytest.mark.parametrize("ratios", [{}, {"l1_ratios": np.array([0.0, 0.6])}], ids=["ridge", "net"])
-def test_both_layouts_of_attributes_are_scikit_learns(family, legacy, refit, fit_intercept, ratios):
+@pytest.mark.parametrize("grid", [{"Cs": [0.02, 0.5]}, {"alphas": [10, 2], "l1_ratios": [0, 0.6]}])
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_both_layouts_of_attributes_are_scikit_learns(family, legacy, refit, fit_intercept, grid):
     X, y = draw(family, 90)
-    arguments = {"Cs": [0.02, 0.5], "cv": 3, "scoring": "neg_log_loss", "tol": 1e-9, **ratios}
+    arguments = {"l1_ratios": [0.0], "cv": 3, "scoring": "neg_log_loss", "tol": 1e-9, **grid}
     arguments |= {"use_legacy_attributes": legacy, "refit": refit, "fit_intercept": fit_intercept}
-    arguments |= {"solver": "saga" if ratios else "newton-cg", "max_iter": 9999, "random_state": 0}
-    if ratios:
-        arguments["Cs"] = [0.1, 0.5]  # saga stops at once if every coefficient stays at zero
+    solver = "newton-cg" if "Cs" in grid else "saga"
+    arguments |= {"solver": solver, "max_iter": 9999, "random_state": 0}
     ours = LogisticRegressionCV(**arguments).fit(X, y)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        theirs = sklearn.linear_model.LogisticRegressionCV(**arguments).fit(X, y)
-    names = ["C_", "Cs_", "scores_", "coefs_paths_", "coef_", "intercept_", "classes_"]
-    for name in names + (["l1_ratio_", "l1_ratios_"] if ratios else []):
+    theirs = sklearn.linear_model.LogisticRegressionCV(**arguments).fit(X, y)
+    chosen = ["alpha_", "alphas_", "C_", "Cs_", "l1_ratio_", "l1_ratios_"]
+    for name in [*chosen, "scores_", "coefs_paths_", "coef_", "intercept_", "classes_"]:
         found, expected = getattr(ours, name), getattr(theirs, name)
         assert type(found) is type(expected), name
         if isinstance(expected, dict):
             assert list(found) == list(expected)
             found, expected = np.array(list(found.values())), np.array(list(expected.values()))
         assert_allclose(found, expected, atol=1e-5, err_msg=name, strict=True)
-    for name in ("n_iter_", "l1_ratio_", "l1_ratios_"):
-        assert np.shape(getattr(ours, name)) == np.shape(getattr(theirs, name))
+    assert ours.n_iter_.shape == theirs.n_iter_.shape
+
+
+def test_the_legacy_layout_has_no_axis_for_the_default_l1_ratios():
+    model = LogisticRegressionCV(Cs=2, cv=3).fit(*draw("binary", columns=4))
+    shapes = model.scores_[1].shape, model.coefs_paths_[1].shape, model.n_iter_.shape
+    assert shapes == ((3, 2), (3, 2, 5), (1, 3, 2))
 
 
 @pytest.mark.parametrize(

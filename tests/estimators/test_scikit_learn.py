@@ -25,7 +25,7 @@ THEIR_TESTS = "sklearn.linear_model.tests.test_logistic"
 
 
 def exact_peer(**arguments):
-    return sklearn.linear_model.LogisticRegression(solver="newton-cg", tol=1e-12, **arguments)
+    return sklearn.linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12, **arguments)
 
 
 def test_scikit_learns_own_tests_of_logistic_regression(tmp_path):
@@ -70,7 +70,32 @@ def test_every_argument_of_scikit_learns_is_accepted(name):
     assert_same_fit(model.fit(X, y), ours().fit(X, y), 0)
 
 
-@pytest.mark.parametrize("solver", ["liblinear", "newton-cg", "newton-cholesky", "sag", "saga"])
+@pytest.mark.parametrize(("alpha", "C"), [(4, 0.25), (0.5, 2), (0, np.inf)])
+def test_alpha_is_the_inverse_of_C(alpha, C):
+    X, y = draw("binary")
+    assert_same_fit(LogisticRegression(alpha=alpha).fit(X, y), LogisticRegression(C=C).fit(X, y), 0)
+    search = LogisticRegressionCV(alphas=[1e4, alpha], use_legacy_attributes=False).fit(X, y)
+    assert (search.alpha_, search.C_, search.Cs_.tolist()) == (alpha, C, [1e-4, C])
+
+
+def test_inference_goes_by_alpha():
+    X, y = draw("binary")
+    assert LogisticRegression(alpha=0).fit(X, y).inference(X, y).method == "ml"
+    with pytest.raises(ValueError, match="is penalised"):
+        LogisticRegression(alpha=0.01).fit(X, y).inference(X, y)
+
+
+@pytest.mark.parametrize(
+    "model", [LogisticRegression(alpha=2, C=2), LogisticRegressionCV(alphas=[1, 2], Cs=3)]
+)
+def test_the_strength_may_be_stated_only_once(model):
+    with pytest.raises(ValueError, match="but not both"):
+        model.fit(*draw("binary"))
+
+
+@pytest.mark.parametrize(
+    "solver", ["liblinear", "newton-cd", "newton-cg", "newton-cholesky", "sag", "saga"]
+)
 def test_the_choice_of_solver_changes_nothing(solver):
     X, y = draw("multinomial")
     ignored = {"dual": True, "intercept_scaling": 9, "random_state": 5, "n_jobs": -1, "tol": 0.5}
@@ -98,7 +123,7 @@ def test_the_model_is_scikit_learns_once_that_has_converged(family, class_weight
     X, y = draw(family)
     weight = np.linspace(0.1, 3, len(y))
     ours = LogisticRegression(C=0.1, class_weight=class_weight).fit(X, y, weight)
-    theirs = exact_peer(C=0.1, class_weight=class_weight).fit(X, y, weight)
+    theirs = exact_peer(alpha=10, class_weight=class_weight).fit(X, y, weight)
     assert_same_fit(ours, theirs)
     for method in ("decision_function", "predict", "predict_proba", "predict_log_proba"):
         assert_allclose(getattr(ours, method)(X), getattr(theirs, method)(X), atol=1e-6)
@@ -110,7 +135,7 @@ def test_a_grid_search_over_a_pipeline_agrees_with_scikit_learns():
     ours, theirs = (
         GridSearchCV(
             make_pipeline(StandardScaler(), model),
-            {"logisticregression__C": [0.001, 0.3, 100]},
+            {"logisticregression__alpha": [1000, 3, 1, 0]},
             scoring="neg_log_loss",
         ).fit(X, y)
         for model in (LogisticRegression(), exact_peer())

@@ -8,7 +8,6 @@ from datetime import date
 import duckdb
 import numpy as np
 import onnx
-import onnxruntime
 import polars as pl
 import psycopg
 import pytest
@@ -122,13 +121,14 @@ class PostgreSQL(Database):
 class Runtime(Engine):
     dialect = "onnx"
 
-    def __init__(self, folder):
+    def __init__(self, folder, library):
+        self.library = library
         self.path = folder / "model.onnx"
 
     def session(self, model, **options):
         model.to_onnx(self.path, **options)
         onnx.checker.check_model(self.path, full_check=True)
-        return onnxruntime.InferenceSession(self.path)
+        return self.library.InferenceSession(self.path)
 
     def score(self, model, rows):
         session = self.session(model)
@@ -169,8 +169,8 @@ def postgres():
 
 
 @pytest.fixture
-def runtime(tmp_path):
-    return Runtime(tmp_path)
+def runtime(tmp_path, onnxruntime):
+    return Runtime(tmp_path, onnxruntime)
 
 
 @pytest.fixture(params=["sqlite", "duck", "postgres"])

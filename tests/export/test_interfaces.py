@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import polars as pl
 import pytest
 import sqlglot
@@ -129,7 +128,7 @@ def run(monkeypatch, capfd, tmp_path):
     return run
 
 
-def test_the_command(run):
+def test_the_command(run, onnxruntime):
     model = oddsmith.load("model.json")
     assert run("--to", "sql") == (0, model.to_sql("sqlite") + "\n")
     run("--to", "sql", "--dialect", "PostgreSQL", "--table", "a.b", "--keep", "id", "-o", "q.sql")

@@ -187,7 +187,7 @@ def test_penalties_are_scikit_learns_on_standardised_columns(outcome, l1_ratio):
     numbers = DATA.select("x", "income").to_numpy()
     X = np.hstack([(numbers - numbers.mean(0)) / numbers.std(0), DATA["g"].to_dummies()])
     peer = LogisticRegression(
-        C=0.2, l1_ratio=l1_ratio, solver="saga", tol=1e-10, max_iter=100_000, random_state=0
+        alpha=5, l1_ratio=l1_ratio, solver="saga", tol=1e-10, max_iter=100_000, random_state=0
     ).fit(X, DATA[outcome])
     fit = oddsmith.fit(f"{outcome} ~ x + income + g", DATA, C=0.2, l1_ratio=l1_ratio)
     assert fit.method == {0: "ridge", 0.5: "elastic-net", 1: "lasso"}[l1_ratio]

@@ -71,11 +71,13 @@ def run(example, namespace):
 
 @each_page([page for page in PAGES if EXAMPLE.search(text_of(page))])
 @pytest.mark.usefixtures("clone")
-def test_the_examples_print_what_the_page_shows(page, capfd):
+def test_the_examples_print_what_the_page_shows(page, capfd, request):
     namespace = {}
     for example in EXAMPLE.finditer(text_of(page)):
         if "HOST" in example[0]:
             continue
+        if "import onnxruntime" in example[0]:
+            request.getfixturevalue("onnxruntime")
         run(example, namespace)
         printed, shown = capfd.readouterr().out, example["shown"]
         if shown and not doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS):

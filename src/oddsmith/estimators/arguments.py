@@ -15,7 +15,9 @@ from oddsmith.solve import Penalty, Problem
 _BOOLEAN = (bool, np.bool_)
 _INTEGER = (int, np.integer)
 _REAL = (float, int, np.floating, np.integer)
-_SOLVERS = ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+_NEWTON_SOLVERS = ("newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky")
+_SOLVERS = ("auto", "lbfgs", "liblinear", *_NEWTON_SOLVERS, "sag", "saga")
+_ALPHAS = {"alpha", "alphas"}
 _RATIOS = {"l1": 1.0, "l2": 0.0}
 
 Rule = tuple[Callable[[Any], Any], str]
@@ -29,6 +31,10 @@ def _is_positive(value: Any) -> Any:
     return isinstance(value, _REAL) and value > 0
 
 
+def _is_strength(value: Any) -> Any:
+    return isinstance(value, _REAL) and 0 <= value < np.inf
+
+
 def _each(test: Callable[[Any], Any], values: Any) -> bool:
     return np.ndim(values) == 1 and len(values) > 0 and all(map(test, values))
 
@@ -38,12 +44,17 @@ def _among(value: Any, *names: str) -> bool:
 
 
 def is_unset(value: Any) -> bool:
-    """scikit-learn 1.9's `get_params` gives "warn" for some arguments that were left out."""
-    return value is None or _among(value, "warn")
+    """scikit-learn's `get_params` gives these words for some arguments that were left out."""
+    return value is None or _among(value, "warn", "deprecated")
 
 
 _FLAG: Rule = (lambda value: isinstance(value, _BOOLEAN), "True or False")
 _RULES: dict[str, Rule] = {
+    "alpha": (_is_strength, "a finite number, 0 or more"),
+    "alphas": (
+        lambda value: value > 0 if isinstance(value, _INTEGER) else _each(_is_strength, value),
+        "a count above 0, or a list of finite numbers, 0 or more",
+    ),
     "C": (_is_positive, "a number above 0, or numpy.inf for no penalty"),
     "Cs": (
         lambda value: value > 0 if isinstance(value, _INTEGER) else _each(_is_positive, value),
@@ -83,12 +94,14 @@ _RULES: dict[str, Rule] = {
     "warm_start": _FLAG,
     "refit": _FLAG,
     "one_standard_error": _FLAG,
-    "use_legacy_attributes": (lambda value: _FLAG[0](value) or _among(value, "warn"), _FLAG[1]),
+    "use_legacy_attributes": (lambda value: _FLAG[0](value) or is_unset(value), _FLAG[1]),
 }
 
 
 def check_arguments(owner: str, arguments: Mapping[str, Any]) -> None:
     for name, value in arguments.items():
+        if name in ("C", "Cs") and _among(value, "deprecated") and _ALPHAS & arguments.keys():
+            continue
         if name in _RULES and not _RULES[name][0](value):
             raise OddsmithError(
                 f"The {name!r} parameter of {owner} must be {_RULES[name][1]}. "
@@ -96,8 +109,30 @@ def check_arguments(owner: str, arguments: Mapping[str, Any]) -> None:
             )
 
 
+def is_alpha_given(suffix: str, alpha: Any, C: Any, default: float) -> bool:
+    """Whether the strength is stated as alpha, or alphas. It may be stated only once."""
+    has_alpha, has_C = (
+        not is_unset(value) and bool(np.ndim(value) or value != default) for value in (alpha, C)
+    )
+    if has_alpha and has_C:
+        raise OddsmithError(
+            f"You must set either 'alpha{suffix}' or 'C{suffix}', but not both: alpha is 1 / C."
+        )
+    return has_alpha or is_unset(C)
+
+
+def inverse(strengths: Any) -> Any:
+    """C from alpha, or alpha from C."""
+    with np.errstate(divide="ignore"):
+        return np.divide(1.0, strengths, dtype=np.float64)
+
+
+def effective_C(alpha: float, C: float) -> float:
+    return float(inverse(alpha) if is_alpha_given("", alpha, C, 1) else C)
+
+
 def effective_l1_ratio(penalty: str | None, l1_ratio: float | None) -> float:
-    """As in scikit-learn 1.9, `penalty` overrules `l1_ratio` where it is given."""
+    """`penalty` overrules `l1_ratio` where it is given."""
     if penalty == "elasticnet" and l1_ratio is None:
         raise OddsmithError("l1_ratio must be specified when penalty is elasticnet.")
     ratio = _RATIOS.get(penalty or "l2", l1_ratio or 0.0)

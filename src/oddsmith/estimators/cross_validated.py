@@ -10,7 +10,13 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.estimators.arguments import effective_l1_ratio, is_unset, make_penalty
+from oddsmith.estimators.arguments import (
+    effective_l1_ratio,
+    inverse,
+    is_alpha_given,
+    is_unset,
+    make_penalty,
+)
 from oddsmith.estimators.base import Attempt, Training, UnorderedModel, weighted_source
 from oddsmith.estimators.findings import Finding, findings_of, warn_once_each
 from oddsmith.estimators.folds import deal_in_order, make_folds, refuse_numbered_folds
@@ -46,13 +52,20 @@ class _Grid(NamedTuple):
     iterations: Array
 
 
+def _values(given: Any, first_power: int) -> Floats:
+    """A count is spread from the strongest penalty to the weakest."""
+    if np.ndim(given):
+        return np.array(given, np.float64)
+    return np.logspace(first_power, -first_power, given)
+
+
 class LogisticRegressionCV(UnorderedModel):
     """`LogisticRegression` with `C` and `l1_ratio` chosen by cross-validation.
 
     Parameters
     ----------
-    Cs : int or array-like, default=10
-        The values to try, or how many to take from 1e-4 to 1e4.
+    alphas, Cs : int or array-like, default=10
+        The values to try, or how many to take from 1e-4 to 1e4. Give one of the two.
     l1_ratios : array-like, default=(0.0,)
     cv : int, splitter or iterable of (train, test), optional
         By default five stratified folds, which keep groups together if `fit` is given any.
@@ -63,7 +76,7 @@ class LogisticRegressionCV(UnorderedModel):
     one_standard_error : bool, default=False
         Take the smallest `C` whose score is within one standard error of the best.
     use_legacy_attributes : bool, default=True
-        Which of scikit-learn 1.9's two layouts the attributes below have.
+        Which of scikit-learn's two layouts the attributes below have.
     penalty, fit_intercept, tol, max_iter, class_weight, verbose, penalty_factor, bounds
         As in `LogisticRegression`.
     solver, dual, intercept_scaling, random_state, n_jobs
@@ -73,9 +86,9 @@ class LogisticRegressionCV(UnorderedModel):
     ----------
     classes_, coef_, intercept_
         As in `LogisticRegression`.
-    Cs_, l1_ratios_ : ndarray
+    alphas_, Cs_, l1_ratios_ : ndarray
         The values that were tried.
-    C_, l1_ratio_ : float
+    alpha_, C_, l1_ratio_ : float
         The values that were chosen. In the legacy layout, arrays with one for each row of `coef_`.
     scores_, n_iter_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs)
     coefs_paths_ : ndarray of shape (n_folds, n_l1_ratios, n_Cs, len(coef_), n_features + 1)
@@ -90,6 +103,7 @@ class LogisticRegressionCV(UnorderedModel):
     def __init__(
         self,
         *,
+        alphas: Any = 10,
         Cs: Any = 10,
         l1_ratios: Any = _RIDGE_ONLY,
         fit_intercept: bool = True,
@@ -97,7 +111,7 @@ class LogisticRegressionCV(UnorderedModel):
         dual: bool = False,
         penalty: str = "deprecated",
         scoring: Any = None,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         tol: float = 1e-4,
         max_iter: int = 100,
         class_weight: Any = None,
@@ -111,6 +125,7 @@ class LogisticRegressionCV(UnorderedModel):
         penalty_factor: Any = None,
         bounds: Any = None,
     ) -> None:
+        self.alphas = alphas
         self.Cs = Cs
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
@@ -170,6 +185,9 @@ class LogisticRegressionCV(UnorderedModel):
             next(iter(self.l1_ratios)), _Unspecified
         )
 
+    def _is_by_alpha(self) -> bool:
+        return is_alpha_given("s", self.alphas, self.Cs, 10)
+
     def _set_grid(self) -> None:
         if self.penalty is None:
             raise OddsmithError(
@@ -178,8 +196,12 @@ class LogisticRegressionCV(UnorderedModel):
             )
         if self.penalty == "elasticnet" and not self._ratios_given():
             raise OddsmithError("l1_ratios must be specified when penalty is elasticnet.")
-        count_only = np.ndim(self.Cs) == 0
-        self.Cs_ = np.logspace(-4, 4, self.Cs) if count_only else np.array(self.Cs, np.float64)
+        if self._is_by_alpha():
+            self.alphas_ = _values(self.alphas, 4)
+            self.Cs_ = inverse(self.alphas_)
+        else:
+            self.Cs_ = _values(self.Cs, -4)
+            self.alphas_ = inverse(self.Cs_)
         ratios = self.l1_ratios if self._ratios_given() else (None,)
         self.l1_ratios_ = np.array([effective_l1_ratio(self.penalty, r) for r in ratios], float)
 
@@ -238,7 +260,10 @@ class LogisticRegressionCV(UnorderedModel):
         folds = np.flatnonzero(~np.isnan(ranked).all(axis=1))
         if not (self.refit or self.one_standard_error):
             rank, ratio = np.divmod(np.nanargmax(ranked[folds], axis=1), len(self.l1_ratios_))
-        self.C_: Any = float(np.mean(self.Cs_[order[rank]]))
+        by_alpha = self._is_by_alpha()
+        given = float(np.mean((self.alphas_ if by_alpha else self.Cs_)[order[rank]]))
+        self.C_: Any = float(inverse(given)) if by_alpha else given
+        self.alpha_: Any = given if by_alpha else float(inverse(given))
         self.l1_ratio_: Any = float(np.mean(self.l1_ratios_[ratio]))
         mean, lead = grid.parameters[folds, order[rank], ratio].mean(axis=0), training.problem.lead
         if not self.refit:
@@ -251,7 +276,7 @@ class LogisticRegressionCV(UnorderedModel):
         paths = np.roll(grid.parameters, -lead, axis=3).swapaxes(3, 4)
         self.coefs_paths_: Any
         self.scores_: Any
-        if not self.use_legacy_attributes:
+        if self.use_legacy_attributes in (False, "deprecated"):
             self.scores_, self.coefs_paths_ = grid.scores.swapaxes(1, 2), paths.swapaxes(1, 2)
             self.n_iter_ = grid.iterations.swapaxes(1, 2)
             return
@@ -260,7 +285,7 @@ class LogisticRegressionCV(UnorderedModel):
         self.scores_ = {label: grid.scores[by_ratio].copy() for label in classes}
         self.coefs_paths_ = {label: paths[by_ratio][..., k, :] for k, label in enumerate(classes)}
         self.n_iter_ = grid.iterations[by_ratio][None]
-        self.C_ = np.full(len(classes), self.C_)
+        self.alpha_, self.C_ = np.full(len(classes), self.alpha_), np.full(len(classes), self.C_)
         self.l1_ratio_ = np.full(len(classes), self.l1_ratio_)
 
     def score(

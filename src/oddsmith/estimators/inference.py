@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError, SeparationError
+from oddsmith.estimators.arguments import effective_C
 from oddsmith.estimators.partitions import frame_of, partitions
 from oddsmith.families import Ordinal
 from oddsmith.fitting.arrays import fit_arrays, table_of
@@ -116,7 +117,8 @@ def _table(
 
 def _check_unpenalised(model: "LinearModel") -> None:
     given = vars(model)
-    is_free = given.get("C", np.inf) == np.inf or given.get("penalty", "") is None
+    C = effective_C(given.get("alpha", 1.0), given.get("C", np.inf))
+    is_free = np.inf == C or given.get("penalty", "") is None
     if not is_free or "Cs" in given:
         raise OddsmithError(
             "This estimator is penalised, which biases its coefficients: p-values and intervals "

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.design import Design
-from oddsmith.estimators.arguments import effective_l1_ratio, make_penalty
+from oddsmith.estimators.arguments import effective_C, effective_l1_ratio, make_penalty
 from oddsmith.estimators.base import Training, UnorderedModel
 from oddsmith.estimators.findings import warn
 from oddsmith.solve import Options, Problem, Solution, solve
@@ -21,7 +21,9 @@ class LogisticRegression(UnorderedModel):
     Parameters
     ----------
     penalty : {"l1", "l2", "elasticnet", None}, optional
-        If given, it overrules `l1_ratio`, and None overrules `C`, as in scikit-learn.
+        If given, it overrules `l1_ratio`, and None overrules `alpha` and `C`.
+    alpha : float, default=1.0
+        The penalty's strength, ``1 / C``. Give this or `C`.
     C : float, default=1.0
         The inverse of the penalty's strength. ``numpy.inf`` gives maximum likelihood.
     l1_ratio : float, default=0.0
@@ -68,6 +70,7 @@ class LogisticRegression(UnorderedModel):
         self,
         penalty: str | None = "deprecated",
         *,
+        alpha: float = 1.0,
         C: float = 1.0,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
@@ -76,7 +79,7 @@ class LogisticRegression(UnorderedModel):
         intercept_scaling: float = 1,
         class_weight: Any = None,
         random_state: Any = None,
-        solver: str = "lbfgs",
+        solver: str = "auto",
         max_iter: int = 100,
         verbose: int = 0,
         warm_start: bool = False,
@@ -85,6 +88,7 @@ class LogisticRegression(UnorderedModel):
         bounds: Any = None,
     ) -> None:
         self.penalty = penalty
+        self.alpha = alpha
         self.C = C
         self.l1_ratio = l1_ratio
         self.dual = dual
@@ -102,9 +106,10 @@ class LogisticRegression(UnorderedModel):
         self.bounds = bounds
 
     def _solve(self, problem: Problem, options: Options) -> Solution:
-        if self.penalty is None and self.C not in (1.0, np.inf):
+        C = effective_C(self.alpha, self.C)
+        if self.penalty is None and C not in (1.0, np.inf):
             warn("Setting penalty=None will ignore the C and l1_ratio parameters")
-        C = np.inf if self.penalty is None else self.C
+        C = np.inf if self.penalty is None else C
         l1_ratio = effective_l1_ratio(self.penalty, self.l1_ratio)
         penalty = make_penalty(C, l1_ratio, self.penalty_factor, self.bounds, problem)
         return solve(problem, penalty, options, self._last_fit(problem))
