@@ -36,7 +36,7 @@ class Case:
         if not file.exists():
             CACHE.mkdir(parents=True, exist_ok=True)
             draft = file.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(pickle.dumps(self.make(), protocol=5))
+            draft.write_bytes(pickle.dumps(self.make(), protocol=4))  # NumPy 1 can read it
             draft.replace(file)
         with file.open("rb") as stream:
             return pickle.load(stream)

@@ -16,7 +16,9 @@ from scipy import sparse
 
 from benchmarks.peers import penalised, programs, scikit, statistical
 
+ADELIE_PYTHON = os.environ.get("ODDSMITH_BENCHMARK_ADELIE", ".venv-adelie/bin/python")
 OLDER_PYTHON = os.environ.get("ODDSMITH_BENCHMARK_OLDER", ".venv-older/bin/python")
+_OLDER = {"cyanure", "glum", "scikit-learn-intelex"}
 
 
 class Shape(NamedTuple):
@@ -75,15 +77,16 @@ def _scikit(solver, tasks, applies=Peer.applies, **options):
     return Peer(name, tasks, partial(scikit.scikit_learn, solver=solver, **options), applies)
 
 
-def _variant(name, tasks, prepare, applies=Peer.applies, python=Peer.python):
+def _variant(name, tasks, prepare, applies=Peer.applies):
     """A peer whose name ends in its solver's."""
+    python = OLDER_PYTHON if name.split()[0] in _OLDER else sys.executable
     return Peer(name, tasks, partial(prepare, solver=name.split()[-1]), applies, python)
 
 
 # Likely winners come first, so that the search can drop the others early.
 PEERS = [
     Peer("skglm", "lasso path", penalised.skglm),
-    Peer("adelie", "lasso path", penalised.adelie, python=OLDER_PYTHON),
+    Peer("adelie", "lasso path", penalised.adelie, python=ADELIE_PYTHON),
     Peer("R glmnet", "lasso path", programs.glmnet),
     Peer("R polr", "ordinal", programs.polr),
     Peer("firthmodels", "firth", statistical.firthmodels),
@@ -105,8 +108,8 @@ PEERS = [
     _variant("glum irls-ls", "ridge cv categories table", statistical.glum, _binary_hessian_fits),
     _variant("glum lbfgs", "ridge categories table", statistical.glum, _binary),
     _variant("glum irls-cd", "lasso", statistical.glum, _hessian_fits),
-    _variant("cyanure auto", "ridge lasso", penalised.cyanure, python=OLDER_PYTHON),
-    _variant("cyanure qning-ista", "ridge", penalised.cyanure, python=OLDER_PYTHON),
+    _variant("cyanure auto", "ridge lasso", penalised.cyanure),
+    _variant("cyanure qning-ista", "ridge", penalised.cyanure),
     _variant("statsmodels newton", "ridge table", statistical.logit, _binary_hessian_fits),
     _variant("statsmodels lbfgs", "ridge table", statistical.logit, _binary_hessian_fits),
     _variant("statsmodels OrderedModel lbfgs", "ordinal", statistical.ordered_model),
