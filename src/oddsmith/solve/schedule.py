@@ -16,6 +16,8 @@ from oddsmith.solve.problem import Point
 
 _MOST_STEPS_ON_ONE_MODEL = 100
 _RELIABLE_RATE = 0.1
+_TOO_DEAR = 3  # times the fit so far
+_GRAVE = 100  # a doubt is grave if it would stand under so many times the ridge
 
 
 class Rung(NamedTuple):
@@ -105,6 +107,10 @@ class Schedule:
         cheap = level > self._level and not reliable and self._rungs[top].cost < self._spent / 3
         if not cheap and not shaken and not self.model.is_suspect(terms):
             return False
+        # A rare word under a weak ridge is a small doubt, and a cheaper model can settle it.
+        is_dear = self._rungs[top].cost > _TOO_DEAR * self._spent and not shaken
+        if is_dear and not self.model.is_suspect(terms._replace(ridge=_GRAVE * terms.ridge)):
+            level = self._affordable()
         self._confirmed = self._build(point, level)
         return True
 
