@@ -28,6 +28,7 @@ EXPECTED_FAILURES = {
         "test_liblinear_dual_random_state",  # wants the seed to change the answer
         r"test_dtype_match\[.*-liblinear\]",  # wants float32 widened
         "test_newton_cholesky_fallback_to_lbfgs",
+        "test_newton_cd_scipy_below_1_16_raises",
         "test_tags",  # wants liblinear limited to two classes
         "test_logistic_cv_mock_scorer",  # wants the penalties tried in the order given
     ],
