@@ -68,7 +68,10 @@ def dask_glm_times(X, y, gap_of):
     """Each solver at the loosest of some tolerances that reaches the gap."""
     from dask_glm import algorithms, utils
     from distributed import wait
+    from scipy.optimize import fmin_l_bfgs_b
 
+    # It passes an argument that SciPy 1.18 no longer has.
+    algorithms.fmin_l_bfgs_b = lambda *given, iprint, **named: fmin_l_bfgs_b(*given, **named)
     wait(X := utils.add_intercept(X).rechunk({1: -1}).persist())
     solvers = {
         "newton": [{"tol": tol} for tol in (1e-1, 1e-2, 1e-3)],
