@@ -5,7 +5,7 @@ They can be a matrix's rows, a subset of them, or the separate columns of a tabl
 to be copied or packed first. The last axis of every `out` must be contiguous.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +15,9 @@ from numpy.typing import NDArray
 from oddsmith.kernels.compiling import generated
 from oddsmith.kernels.vectors import VECTOR_REGISTERS, Emitter, Strided, Value
 
-# The largest tile is 4 x 4 sums where there are 32 registers, else 4 x 2.
-_SPAN = VECTOR_REGISTERS // 8
+# The largest tile is 4 x 4 sums where there are 32 registers, else 3 x 4.
+_SPAN = 4
+_HEIGHTS = (4, 2, 1) if VECTOR_REGISTERS == 32 else (3, 2, 1)
 
 MOST_ROWS = 256
 COUNTING = np.arange(MOST_ROWS)
@@ -61,7 +62,16 @@ class _Lines:
 
 def _turn(emit: Emitter, a: Value, count: int) -> Value:
     """Tall tiles are short of load slots, so those over the same data take turns to prefetch."""
-    return emit.builder.urem(emit.builder.lshr(a, a.type(2)), a.type(count))
+    return emit.builder.urem(emit.builder.udiv(a, a.type(_HEIGHTS[0])), a.type(count))
+
+
+def _add_outer(
+    emit: Emitter, sums: list[list[Value]], factors: list[Value], right: Iterator[Value]
+) -> None:
+    """Each of `right` is loaded only when its turn comes, so they share one register."""
+    for j, values in enumerate(right):
+        for row, factor in zip(sums, factors, strict=True):
+            emit.multiply_add(row[j], factor, values)
 
 
 def _product(generate: Callable[[Emitter, Strided, Strided, _Lines], None]) -> Any:
@@ -100,19 +110,18 @@ def add_dots(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
         starts = [lines.address(emit.offset(b, (1, j))) for j in range(width)]
 
         fetched = (
-            starts if height < 4 else [lines.address(emit.offset(b, (1, _turn(emit, a, width))))]
+            starts if height < _HEIGHTS[0] else [lines.address(emit.offset(b, (1, _turn(emit, a, width))))]
         )
 
         def step(position: Value, mask: Value) -> None:
-            right = [lines.load(start, position, mask) for start in starts]
             for start in fetched:
                 lines.prefetch(start, position)
-            for i, row in enumerate(sums):
-                address = emit.offset(left.address(a), (i, left.strides[0]))
-                address = emit.offset(address, (position, left.itemsize))
-                factor = emit.load(address, left.element, mask)
-                for total, values in zip(row, right, strict=True):
-                    emit.multiply_add(total, factor, values)
+            first = emit.offset(left.address(a), (position, left.itemsize))
+            factors = [
+                emit.load(emit.offset(first, (i, left.strides[0])), left.element, mask)
+                for i in range(height)
+            ]
+            _add_outer(emit, sums, factors, (lines.load(x, position, mask) for x in starts))
 
         emit.along(left.shape[1], step)
         for i, row in enumerate(sums):
@@ -120,7 +129,7 @@ def add_dots(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
             emit.add_to(out.address(emit.offset(a, (1, i)), b), out.element, totals)
 
     def strip(b: Value, width: int) -> None:
-        emit.tiles(out.shape[0], (4, 2, 1), lambda a, height: tile(a, height, b, width))
+        emit.tiles(out.shape[0], _HEIGHTS, lambda a, height: tile(a, height, b, width))
 
     emit.tiles(out.shape[1], (_SPAN, 1), strip)
 
@@ -133,17 +142,18 @@ def add_combinations(emit: Emitter, out: Strided, left: Strided, lines: _Lines) 
         sums = [[emit.accumulator() for _ in masks] for _ in range(height)]
         per_cache_line = max(1, 64 // (emit.lanes * lines.like.itemsize))
         fetched = (
-            range(0, len(masks), per_cache_line) if height < 4 else [_turn(emit, a, len(masks))]
+            range(0, len(masks), per_cache_line) if height < _HEIGHTS[0] else [_turn(emit, a, len(masks))]
         )
         with emit.loop(0, left.shape[1]) as s:
             line = lines.address(s, start)
-            right = [lines.load(line, j * emit.lanes, mask) for j, mask in enumerate(masks)]
             for j in fetched:
                 lines.prefetch(line, emit.offset(0, (j, emit.lanes)))
-            for i, row in enumerate(sums):
-                factor = emit.broadcast(left.address(emit.offset(a, (1, i)), s), left.element)
-                for total, values in zip(row, right, strict=True):
-                    emit.multiply_add(total, factor, values)
+            factors = [
+                emit.broadcast(left.address(emit.offset(a, (1, i)), s), left.element)
+                for i in range(height)
+            ]
+            right = (lines.load(line, j * emit.lanes, mask) for j, mask in enumerate(masks))
+            _add_outer(emit, sums, factors, right)
         for i, row in enumerate(sums):
             corner = out.address(emit.offset(a, (1, i)), start)
             for j, (total, mask) in enumerate(zip(row, masks, strict=True)):
@@ -151,7 +161,7 @@ def add_combinations(emit: Emitter, out: Strided, left: Strided, lines: _Lines) 
                 emit.add_to(address, out.element, emit.builder.load(total), mask)
 
     def strip(start: Value, masks: list[Value]) -> None:
-        emit.tiles(out.shape[0], (4, 2, 1), lambda a, height: tile(a, height, start, masks))
+        emit.tiles(out.shape[0], _HEIGHTS, lambda a, height: tile(a, height, start, masks))
 
     _spans(emit, out.shape[1], strip)
 
