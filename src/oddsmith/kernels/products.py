@@ -110,7 +110,9 @@ def add_dots(emit: Emitter, out: Strided, left: Strided, lines: _Lines) -> None:
         starts = [lines.address(emit.offset(b, (1, j))) for j in range(width)]
 
         fetched = (
-            starts if height < _HEIGHTS[0] else [lines.address(emit.offset(b, (1, _turn(emit, a, width))))]
+            starts
+            if height < _HEIGHTS[0]
+            else [lines.address(emit.offset(b, (1, _turn(emit, a, width))))]
         )
 
         def step(position: Value, mask: Value) -> None:
@@ -142,7 +144,9 @@ def add_combinations(emit: Emitter, out: Strided, left: Strided, lines: _Lines) 
         sums = [[emit.accumulator() for _ in masks] for _ in range(height)]
         per_cache_line = max(1, 64 // (emit.lanes * lines.like.itemsize))
         fetched = (
-            range(0, len(masks), per_cache_line) if height < _HEIGHTS[0] else [_turn(emit, a, len(masks))]
+            range(0, len(masks), per_cache_line)
+            if height < _HEIGHTS[0]
+            else [_turn(emit, a, len(masks))]
         )
         with emit.loop(0, left.shape[1]) as s:
             line = lines.address(s, start)
