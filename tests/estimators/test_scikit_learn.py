@@ -78,6 +78,11 @@ def test_alpha_is_the_inverse_of_C(alpha, C):
     assert (search.alpha_, search.C_, search.Cs_.tolist()) == (alpha, C, [1e-4, C])
 
 
+def test_none_is_no_layout_of_attributes():
+    with pytest.raises(ValueError, match="must be True or False"):
+        LogisticRegressionCV(use_legacy_attributes=None).fit(*draw("binary"))
+
+
 def test_inference_goes_by_alpha():
     X, y = draw("binary")
     assert LogisticRegression(alpha=0).fit(X, y).inference(X, y).method == "ml"

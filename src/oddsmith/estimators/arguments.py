@@ -94,7 +94,10 @@ _RULES: dict[str, Rule] = {
     "warm_start": _FLAG,
     "refit": _FLAG,
     "one_standard_error": _FLAG,
-    "use_legacy_attributes": (lambda value: _FLAG[0](value) or is_unset(value), _FLAG[1]),
+    "use_legacy_attributes": (
+        lambda value: _FLAG[0](value) or _among(value, "warn", "deprecated"),
+        _FLAG[1],
+    ),
 }
 
 
