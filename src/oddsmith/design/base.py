@@ -139,11 +139,11 @@ class Design(ABC):
 
     def transposed_product(self, values: Floats, precision: type = np.float64) -> Array:
         """The transpose times the transpose of a (predictors, rows) array."""
-        zeros = np.zeros((1, len(values)))
+        zeros, sums = np.zeros((2, 1, len(values)))
         whole, gradient = self._blank_gradient(0, len(values), precision)
         link = Given(np.ascontiguousarray(values))
         nothing: Array = np.empty((0, 0), precision)
-        self._run(link, NO_WEIGHT, NO_OFFSET, zeros, nothing, nothing, zeros, gradient, NOWHERE)
+        self._run(link, NO_WEIGHT, NO_OFFSET, zeros, nothing, nothing, sums, gradient, NOWHERE)
         self._store(gradient, whole)
         return whole
 

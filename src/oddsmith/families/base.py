@@ -12,7 +12,8 @@ from oddsmith.sources import Block
 
 # Weights by row to the Gram matrix of a column of ones and the centred design.
 Gram = Callable[[Floats], Floats]
-
+# A matrix of that size to its quadratic form in each row.
+Forms = Callable[[Floats], Floats]
 
 # A log-odds whose probability rounds to zero.
 NEVER = -1000.0
@@ -77,6 +78,10 @@ class Family(ABC):
     @abstractmethod
     def hessian(self, *parts: Floats) -> Floats:
         """Second derivatives in the flattened parameters of the centred design."""
+
+    def determinant_link(self, block: Block, memo: Floats, forms: Forms, inverse: Floats) -> Link:
+        """Its gradient is that of the Hessian's log-determinant, given the Hessian's inverse."""
+        raise NotImplementedError
 
     @abstractmethod
     def margins(self, outcome: Array) -> Margins: ...

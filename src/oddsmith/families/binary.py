@@ -3,8 +3,8 @@
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.families.base import Family, Gram, Margins
-from oddsmith.kernels.links import BinaryLoss, Link
+from oddsmith.families.base import Family, Forms, Gram, Margins
+from oddsmith.kernels.links import BinaryLeverage, BinaryLoss, Link
 from oddsmith.probabilities import log_sigmoid, sigmoid
 from oddsmith.sources import Block
 
@@ -39,6 +39,9 @@ class Binary(Family):
 
     def hessian(self, *parts: Floats) -> Floats:
         return parts[0]
+
+    def determinant_link(self, block: Block, memo: Floats, forms: Forms, inverse: Floats) -> Link:
+        return BinaryLeverage(forms(inverse))
 
     def margins(self, outcome: Array) -> Margins:
         return Margins(np.arange(len(outcome)), outcome - 1, -outcome, np.zeros_like(outcome))

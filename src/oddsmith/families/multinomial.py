@@ -1,10 +1,12 @@
 """Unordered classes, each with its own linear predictor."""
 
+from itertools import combinations
+
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.families.base import NEVER, Family, Gram, Margins
-from oddsmith.kernels.links import Link, MultinomialLoss
+from oddsmith.families.base import NEVER, Family, Forms, Gram, Margins
+from oddsmith.kernels.links import Given, Link, MultinomialLoss
 from oddsmith.probabilities import log_softmax, softmax
 from oddsmith.sources import Block
 
@@ -55,6 +57,18 @@ class Multinomial(Family):
         hessian[:, first, :, second] = hessian[:, second, :, first] = -parts[0]
         hessian[:, classes, :, classes] = -np.einsum("ikjl->kij", hessian)
         return hessian.reshape(size * self.width, -1)
+
+    def determinant_link(self, block: Block, memo: Floats, forms: Forms, inverse: Floats) -> Link:
+        """Each pair of classes adds the slope of p_k p_l, times its contrast's quadratic form."""
+        size = len(inverse) // self.width
+        by_class = inverse.reshape(size, self.width, size, self.width).transpose(1, 3, 0, 2)
+        shares = np.zeros_like(memo)
+        for k, m in combinations(range(self.width), 2):
+            leverage = forms(by_class[k, k] + by_class[m, m] - by_class[k, m] - by_class[m, k])
+            leverage *= memo[k] * memo[m]
+            shares[k] += leverage
+            shares[m] += leverage
+        return Given(block.weighted(shares - memo * shares.sum(axis=0)))
 
     def margins(self, outcome: Array) -> Margins:
         rows, rival = np.nonzero(outcome[:, None] != np.arange(self.width))

@@ -173,7 +173,7 @@ def _gvif(sample: Sample) -> tuple[Floats, Floats]:
     if not likelihood.columns.size:
         return gvif, df
     covariance = likelihood.inverse[likelihood.lead * width :, likelihood.lead * width :]
-    precision = Cholesky(covariance, 0.0, jitter=0.0).solve(np.eye(len(covariance)))
+    precision = Cholesky(covariance, jitter=0.0).solve(np.eye(len(covariance)))
     positions = np.repeat(sample.setup.positions[likelihood.columns], width)
     for t, span in enumerate(spans):
         if (own := np.flatnonzero((span.start <= positions) & (positions < span.stop))).size:

@@ -16,7 +16,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.inference.engine import Piece, Setup
 from oddsmith.solve import Problem, Solution
 from oddsmith.solve.firth import Jeffreys
-from oddsmith.solve.linear import Cholesky, centred_gradient, uncentred
+from oddsmith.solve.linear import Cholesky, centred_gradient, centred_parameters, uncentred
 from oddsmith.solve.problem import Point
 from oddsmith.solve.solver import working_on
 from oddsmith.sources import Block, MemorySource
@@ -39,7 +39,8 @@ class Likelihood:
             self.classes = np.delete(self.classes, setup.outcome.reference)
             parameters = parameters - parameters[:, [setup.outcome.reference]]
         self.parameters = parameters
-        self.size = len(parameters) * len(self.classes)
+        self._free = np.arange(parameters.size).reshape(parameters.shape)[:, self.classes].ravel()
+        self.size = len(self._free)
 
     def on(self, rows: Block) -> Likelihood:
         """For the same rows, now in memory, without their aliased columns."""
@@ -84,25 +85,22 @@ class Likelihood:
         return self.problem.family.probabilities(predictors, intercepts)
 
     def coordinates(self, parameters: Floats) -> Floats:
-        centred = uncentred(parameters.copy(), -self.problem.centre, self.lead)
-        return np.asarray(centred[:, self.classes].ravel())
+        return centred_parameters(parameters, self.problem.centre, self.lead).take(self._free)
 
     def to_parameters(self, coordinates: Floats) -> Floats:
         parameters = np.zeros(self.problem.shape)
-        parameters[:, self.classes] = coordinates.reshape(len(parameters), -1)
+        parameters.put(self._free, coordinates)
         return uncentred(parameters, self.problem.centre, self.lead)
 
     def gradient(self, gradient: Array) -> Floats:
         """The engine's gradient, in these coordinates."""
-        return centred_gradient(gradient, self.problem.centre, self.lead)[:, self.classes].ravel()
+        return centred_gradient(gradient, self.problem.centre, self.lead).take(self._free)
 
     def root_at(self, parameters: Floats) -> Floats:
         """A matrix R for which R @ R.T is the inverse of the information there."""
-        width = self.problem.shape[1]
-        free = (np.arange(len(parameters))[:, None] * width + self.classes).ravel()
         with working_on(self.problem):
-            information = self.objective.hessian(parameters)[np.ix_(free, free)]
-            lower = Cholesky(information, 0.0, jitter=0.0).upper.T
+            information = self.objective.hessian(parameters)[np.ix_(self._free, self._free)]
+            lower = Cholesky(information, jitter=0.0).upper.T
             return np.asarray(np.triu(dtrtri(lower, lower=1, overwrite_c=1)[0].T))
 
     @cached_property

@@ -70,7 +70,7 @@ def _efficient_scores(sample: Sample) -> tuple[Floats, Floats, Floats]:
     fitted[n_cuts:, n_cuts:] = np.repeat(np.eye(n_columns), n_cuts, axis=0)
     departing = np.arange(len(score)).reshape(-1, n_cuts)[1:, 1:].ravel()
     crossed = fitted.T @ information
-    explained = Cholesky(crossed @ fitted, 0.0, jitter=0.0).solve(crossed[:, departing])
+    explained = Cholesky(crossed @ fitted, jitter=0.0).solve(crossed[:, departing])
     net = np.eye(len(score))[:, departing] - fitted @ explained
     variance = by_model = net.T @ information @ net
 

@@ -75,7 +75,7 @@ def design_gram(design: Design, centre: Floats) -> Floats:
 def regress(gram: Floats, basis: Array, others: Array) -> tuple[Floats, Floats]:
     """Other columns as combinations of a basis, and the share of each that this leaves over."""
     crossed = gram[np.ix_(basis, others)]
-    combinations = Cholesky(gram[np.ix_(basis, basis)], 0.0, jitter=0.0).solve(crossed)
+    combinations = Cholesky(gram[np.ix_(basis, basis)], jitter=0.0).solve(crossed)
     total = gram.diagonal()[others]
     left = total - (crossed * combinations).sum(axis=0)
     return combinations, left / np.where(total > 0, total, 1.0)

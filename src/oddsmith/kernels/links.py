@@ -75,6 +75,23 @@ class BinaryLoss(NamedTuple):
 
 
 @compiled_methods
+class BinaryLeverage(NamedTuple):
+    """Residuals are the slope of each row's curvature, times its factor."""
+
+    factors: Array
+
+    def apply(self, batch: Batch, sums: Array) -> float:
+        first, count, z, weight, residuals, _ = batch
+        factors = self.factors[first:]
+        for i in range(count):
+            small = exp_negative(-abs(z[0, i]))
+            fall = small * (1.0 - small) / (1.0 + small) ** 3
+            residuals[0, i] = weight[i] * factors[i] * (-fall if z[0, i] > 0 else fall)
+        _add_row_sums(residuals, count, sums)
+        return 0.0
+
+
+@compiled_methods
 class MultinomialLoss(NamedTuple):
     outcome: Array
     memo: Array  # probabilities
@@ -167,7 +184,8 @@ class Given(NamedTuple):
         for k in range(len(batch.z)):
             for i in range(batch.size):
                 batch.residuals[k, i] = self.values[k, batch.first + i]
+        _add_row_sums(batch.residuals, batch.size, sums)
         return 0.0
 
 
-type Link = BinaryLoss | MultinomialLoss | OrdinalLoss | Emit | Given
+type Link = BinaryLoss | BinaryLeverage | MultinomialLoss | OrdinalLoss | Emit | Given

@@ -28,6 +28,27 @@ def scale_centred(
 
 
 @kernel
+def centre_gradient(gradient: Array, centre: Array, lead: int) -> None:
+    for k in range(gradient.shape[1] if lead else 0):
+        pull = 0.0
+        for j in range(lead):
+            pull += gradient[j, k]
+        for j in range(centre.size):
+            gradient[lead + j, k] -= centre[j] * pull
+
+
+@kernel
+def shift_intercepts(parameters: Array, centre: Array, lead: int, sign: float) -> None:
+    """Add `sign` times the centre's predictor, without intercepts, to each intercept."""
+    for k in range(parameters.shape[1] if lead else 0):
+        total = 0.0
+        for j in range(centre.size):
+            total += centre[j] * parameters[lead + j, k]
+        for j in range(lead):
+            parameters[j, k] += sign * total
+
+
+@kernel
 def level_rows(values: Array) -> None:
     """Make each row sum to zero."""
     for j in range(len(values)):

@@ -86,4 +86,4 @@ class ActiveSet:
         if members.size:
             face.members[: len(members)] = members
             block = self._matrix.take(members, axis=0).take(members, axis=1)
-            face.factor[: len(members), : len(members)] = Cholesky(block, 0.0).upper
+            face.factor[: len(members), : len(members)] = Cholesky(block).upper

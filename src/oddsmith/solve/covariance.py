@@ -21,7 +21,7 @@ def estimable(problem: Problem, aliased: Array, reference: int = 0) -> Array:
 def invert(information: Floats, mask: Array) -> tuple[Floats, float]:
     """The inverse of the masked block, with zeros around it, and that block's log-determinant."""
     if mask.all():
-        factor = Cholesky(information, 0.0, jitter=0.0)
+        factor = Cholesky(information, jitter=0.0)
         return factor.solve(np.eye(len(information))), factor.log_determinant()
     block = np.ix_(mask.ravel(), mask.ravel())
     inverse = np.zeros_like(information)

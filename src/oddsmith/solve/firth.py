@@ -1,7 +1,7 @@
 """Firth's (1993) bias reduction: the likelihood times Jeffreys' prior, which is finite always."""
 
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Jeffreys(Problem):
         self._baseline = log_determinant if self._baseline is None else self._baseline
         (slope,) = self.source.sum(lambda block: (self._slope(block, parameters, inverse),))
         loss = point.loss - 0.5 * (log_determinant - self._baseline)
-        return point._replace(loss=loss, gradient=point.gradient - 0.5 * slope)
+        return Point(parameters, loss, point.gradient - 0.5 * slope, point.settled)
 
     def hessian(
         self, parameters: Floats, rows: float = np.inf, precision: type = np.float64
@@ -63,31 +63,12 @@ class Jeffreys(Problem):
         return self._information[1]
 
     def _slope(self, block: Block, parameters: Floats, inverse: Floats) -> Floats:
-        """The log-determinant's gradient.
-
-        Each pair of classes adds p_k p_l times a fixed matrix to the information, so the gradient
-        is that of p_k p_l times the row's leverage for the contrast between the two.
-        """
-        lead, (rows, width), classes = self.lead, self.shape, self.family.n_classes
-        products = block.predictors(parameters[lead:])
-        intercepts = parameters[:lead] if lead else np.zeros((1, width))
-        probabilities = np.ascontiguousarray(self.family.probabilities(products, intercepts).T)
-        # The binary model is the multinomial one with its first class's predictor held at zero.
-        blocks = np.zeros((1 - lead + rows, classes, 1 - lead + rows, classes))
-        blocks[1 - lead :, -width:, 1 - lead :, -width:] = inverse.reshape(rows, width, rows, width)
-        shares = np.zeros_like(probabilities)
-        for k, m in combinations(range(classes), 2):
-            contrast = (
-                blocks[:, k, :, k] + blocks[:, m, :, m] - blocks[:, k, :, m] - blocks[:, m, :, k]
-            )
-            leverage = block.design.quadratic_forms(contrast, self.centre)
-            leverage *= probabilities[k] * probabilities[m]
-            shares[k] += leverage
-            shares[m] += leverage
-        residuals = block.weighted(shares[-width:] - probabilities[-width:] * shares.sum(axis=0))
-        return np.vstack(
-            (residuals.sum(axis=1)[None][:lead], block.design.transposed_product(residuals))
-        )
+        """The log-determinant's gradient."""
+        if missing := (1 - self.lead) * self.shape[1]:  # forms count a column of ones
+            inverse = np.pad(inverse, (missing, 0))
+        forms = partial(block.design.quadratic_forms, centre=self.centre)
+        link = self.family.determinant_link(block, self.memo(block, parameters), forms, inverse)
+        return block.design.sweep(link, parameters, block.weight, block.offset).gradient
 
 
 def solve_firth(problem: Problem, options: Options = DEFAULTS) -> Solution:

@@ -1,11 +1,13 @@
 """Linear algebra that the models of the Hessian share."""
 
+import math
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.errors import OddsmithError
-from oddsmith.kernels.updates import add_diagonal
+from oddsmith.kernels.updates import add_diagonal, centre_gradient, shift_intercepts
 
 EXACT_JITTER = 1e-13
 ROUGH_JITTER = 2e-6  # above the rounding error of float32
@@ -21,18 +23,14 @@ class Cholesky:
     def __init__(
         self,
         matrix: Array,
-        ridge: Floats | float,
+        ridge: Floats | None = None,
         jitter: float = EXACT_JITTER,
         weight: float = 1.0,
     ) -> None:
         self._single = matrix.dtype == np.float32
         matrix, raised = np.ascontiguousarray(matrix), np.empty(matrix.shape, matrix.dtype)
         self._diagonal = np.empty(len(matrix))
-        ridge = (
-            np.ascontiguousarray(ridge)
-            if isinstance(ridge, np.ndarray)
-            else np.full(len(matrix), ridge)
-        )
+        ridge = np.zeros(len(matrix)) if ridge is None else np.ascontiguousarray(ridge)
         factorise = lapack.spotrf if self._single else lapack.dpotrf
         while jitter < 1:
             add_diagonal(matrix, weight, ridge, jitter, raised, self._diagonal)
@@ -54,7 +52,7 @@ class Cholesky:
         return float((self._factor.diagonal() ** 2 / self._diagonal).min())
 
     def log_determinant(self) -> float:
-        return 2 * float(np.log(self._factor.diagonal()).sum())
+        return 2 * sum(map(math.log, self._factor.diagonal().tolist()))
 
     def solve(self, values: Array) -> Array:
         if values.ndim == 1 and len(values) > 50:  # far quicker than LAPACK's way, for one vector
@@ -69,13 +67,19 @@ class Cholesky:
 
 def centred_gradient(gradient: Array, centre: Floats, lead: int) -> Floats:
     """A gradient, for the parameters of the design less `centre`."""
-    centred = gradient.astype(np.float64)
-    if lead:
-        centred[lead:] -= centre[:, None] * (gradient[0] if lead == 1 else gradient[:lead].sum())
+    centred = gradient.astype(np.float64, "C")
+    centre_gradient(centred, centre, lead)
     return centred
 
 
 def uncentred(step: Floats, centre: Floats, lead: int) -> Floats:
     """Turn parameters of the design less `centre` into those of the design, in place."""
-    step[:lead] -= centre @ step[lead:]
+    shift_intercepts(step, centre, lead, -1.0)
     return step
+
+
+def centred_parameters(parameters: Floats, centre: Floats, lead: int) -> Floats:
+    """The reverse of `uncentred`, in a copy."""
+    centred = parameters.copy()
+    shift_intercepts(centred, centre, lead, 1.0)
+    return centred
