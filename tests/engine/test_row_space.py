@@ -12,7 +12,7 @@ from oddsmith.solve.row_space import RowSpace
 @pytest.fixture
 def reductions(monkeypatch):
     made, of = [], RowSpace.of
-    monkeypatch.setattr(RowSpace, "of", lambda *given: made.append(of(*given)) or made[-1])
+    monkeypatch.setattr(RowSpace, "of", lambda *a, **k: made.append(of(*a, **k)) or made[-1])
     return made
 
 
@@ -37,13 +37,12 @@ def test_the_fit_in_the_rows_span_is_scikit_learns(reductions, n_classes, fit_in
     assert_allclose(got.intercept_, wanted.intercept_, atol=1e-5)
 
 
-@pytest.mark.parametrize("flaw", ["a repeated row", "a column that swamps the rest"])
-def test_rows_that_rounding_cannot_tell_apart_keep_their_columns(reductions, flaw):
+@pytest.mark.parametrize("swamps", [False, True])
+@pytest.mark.parametrize("repeats", [False, True])
+def test_rows_that_rounding_cannot_tell_apart(reductions, repeats, swamps):
     X, y, weight = data(2)
-    if flaw == "a repeated row":
-        X[1] = X[0]
-    else:
-        X[:, 0] *= 3e4
+    X[1] = X[0] if repeats else X[1]
+    X[:, 70] *= 3e4 if swamps else 1
     got = LogisticRegression(tol=1e-7).fit(X, y, weight)
-    assert reductions == [None]
+    assert (reductions == [None]) == (repeats and not swamps)
     assert_allclose(got.predict_proba(X), reference(X, y, weight).predict_proba(X), atol=1e-6)

@@ -165,7 +165,9 @@ class Design(ABC):
         """
         centre = self._to_slots(centre)
         width = self.n_dense + 1
-        room = _aligned((128, -(-width // 16) * 16), precision)
+        # Rows of an odd number of cache lines do not crowd into a few of the cache's sets.
+        line = 64 // np.dtype(precision).itemsize
+        room = _aligned((128, (-(-width // line) | 1) * line), precision)
         out: Array = np.zeros((len(centre) + 1, len(centre) + 1), precision)
         moments.add_gram(self.storage, frozen(weights), centre, width, room, self._entries(), out)
         if precision is np.float32 and not 1e-20 < out.trace() < 1e35:

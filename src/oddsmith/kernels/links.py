@@ -162,6 +162,21 @@ class OrdinalLoss(NamedTuple):
 
 
 @compiled_methods
+class Squares(NamedTuple):
+    """Its gradient is a weighted Gram matrix times the parameters."""
+
+    weight: Array  # in place of the rows' own
+
+    def apply(self, batch: Batch, sums: Array) -> float:
+        weight = self.weight[batch.first :]
+        for k in range(len(batch.z)):
+            for i in range(batch.size):
+                batch.residuals[k, i] = weight[i] * batch.z[k, i]
+        _add_row_sums(batch.residuals, batch.size, sums)
+        return 0.0
+
+
+@compiled_methods
 class Emit(NamedTuple):
     """Keeps the predictors, for a plain product with the design."""
 
@@ -188,4 +203,4 @@ class Given(NamedTuple):
         return 0.0
 
 
-type Link = BinaryLoss | BinaryLeverage | MultinomialLoss | OrdinalLoss | Emit | Given
+type Link = BinaryLoss | BinaryLeverage | MultinomialLoss | OrdinalLoss | Squares | Emit | Given

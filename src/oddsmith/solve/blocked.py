@@ -1,9 +1,11 @@
 """A model of the Hessian for many columns or many classes.
 
 Each class stands alone. Within one, the *head* columns, which have the most curvature, keep their
-Gram matrix, and the others only their diagonal. Centring leaves the intercepts apart from both.
+Gram matrix, and the others only their diagonal and any common factors. Centring leaves the
+intercepts apart from both.
 """
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -12,6 +14,7 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.kernels.updates import level_rows, scale_centred
 from oddsmith.solve.blocks import Diagonal, Head, HeadSolver
 from oddsmith.solve.curvature import Inverse, any_dominated
+from oddsmith.solve.factors import Factors
 from oddsmith.solve.linear import Cholesky
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Problem
@@ -42,6 +45,7 @@ class Blocked:
         has_tail = not head or head < problem.design.n_columns
         self._diagonal = Diagonal(problem, self._weights) if has_tail else None
         self._head: Head | None = None
+        self._correction: Callable[[Floats], Floats] | None = None
         self.least_scale = 1e-4 if has_tail else 0.05
 
     def inverse(self, terms: Terms) -> Inverse:
@@ -53,16 +57,30 @@ class Blocked:
         problem, diagonal, self._terms = self._problem, self._diagonal, terms
         if not self._head and (columns := self._choose_head(terms)).size:
             self._head = Head(problem, self._weights, columns, self._rows)
-        ridge = terms.ridge[problem.lead :]
-        ridge = ridge if terms.kinks else ridge + self._damping(terms)
+        ridge = self._prepare_tail(diagonal) if diagonal else terms.ridge[problem.lead :]
         if self._head:
             self._solver = HeadSolver(self._head, self._shares, ridge[self._head.columns])
-        if diagonal:
-            curvature = diagonal.spread * self._shares + ridge
-            if self._head:
-                curvature[self._head.columns] = np.inf
-            self._scale: Array = (1 / np.maximum(curvature, 1e-30)).astype(problem.precision)
-            self._mean = np.ascontiguousarray(np.broadcast_to(diagonal.mean, curvature.shape))
+
+    def _prepare_tail(self, diagonal: Diagonal) -> Floats:
+        """Returns the ridge, with its damping."""
+        problem, terms = self._problem, self._terms
+        spread = diagonal.spread * problem.factors.left if problem.factors else diagonal.spread
+        ridge = terms.ridge[problem.lead :]
+        ridge = ridge if terms.kinks else ridge + self._damping(terms, spread)
+        curvature = spread * self._shares + ridge
+        if self._head:
+            curvature[self._head.columns] = np.inf
+        self._scale: Array = (1 / np.maximum(curvature, 1e-30)).astype(problem.precision)
+        self._mean = np.ascontiguousarray(np.broadcast_to(diagonal.mean, curvature.shape))
+        if problem.design.is_dense and not (problem.factors or terms.kinks):
+            scale = self._scale[:, 0] * self._class_totals[0]
+            problem.factors = Factors.of(problem, self._weights, diagonal, scale)
+            return self._prepare_tail(diagonal) if problem.factors else ridge
+        return ridge
+
+    @property
+    def _class_totals(self) -> Floats:
+        return np.asarray(self._totals.reshape(len(self._shares), -1).sum(axis=1))
 
     def restricted(self, moving: Array | None) -> Inverse:
         """The inverse for a mask of the coefficients that may move. It replaces the last one."""
@@ -75,14 +93,20 @@ class Blocked:
                 return self.restricted(moving)
         if not self._diagonal:
             return partial(self._apply, None)
-        return partial(self._apply, self._scale if moving is None else self._scale * moving[lead:])
+        scale = self._scale if moving is None else self._scale * moving[lead:]
+        if factors := self._problem.factors:
+            self._correction = factors.correction(scale, self._class_totals)
+        return partial(self._apply, scale)
 
     def _apply(self, scale: Array | None, gradient: Array) -> Array:
         lead, head = self._problem.lead, self._head
         step, shift = np.empty_like(gradient), np.zeros(gradient.shape[1])
         pull = gradient[:lead].sum(axis=0, dtype=np.float64)
         if scale is not None:
-            scale_centred(gradient[lead:], pull, self._mean, scale, step[lead:], shift)
+            rest = gradient[lead:]
+            if self._correction:
+                rest = rest - self._correction(rest - self._mean * pull)
+            scale_centred(rest, pull, self._mean, scale, step[lead:], shift)
         if head:
             solved = self._solver.solve(gradient[lead:][head.columns] - head.mean * pull)
             step[lead:][head.columns] = solved
@@ -107,14 +131,12 @@ class Blocked:
             size = max(size, min(risky, _MOST_RISKY))
         return np.sort(np.argpartition(-spread, size - 1)[:size]) if size else np.empty(0, np.int64)
 
-    def _damping(self, terms: Terms) -> Floats | float:
+    def _damping(self, terms: Terms, spread: Array) -> Floats:
         """With far more columns than rows, other columns can undo most of any one's effect.
 
         They are compared in the units in which the ridge is the same for all.
         """
-        if not self._diagonal:
-            return 0.0
-        design, lead, spread = self._problem.design, self._problem.lead, self._diagonal.spread
+        design, lead = self._problem.design, self._problem.lead
         units: Floats | float = 1.0
         ridge, is_live = terms.ridge[lead:], ~terms.pinned()[lead:, None]
         if ridge.size and 0 < ridge.min() < ridge.max(where=is_live, initial=0.0):

@@ -74,7 +74,7 @@ class Full:
 
     def is_suspect(self, terms: Terms) -> bool:
         problem, (size, width) = self._problem, self._problem.shape
-        if problem.pass_cost < 2 * CALL_COST:  # a new model is quicker than the test
+        if problem.pass_cost < 2 * CALL_COST and problem.size < 100:  # a new model is quicker
             return True
         # Without a penalty, a few rows may be on their way to infinity.
         if terms.free()[problem.lead :].any() and (

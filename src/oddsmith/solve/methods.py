@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 
+from oddsmith.kernels.vectors import VECTOR_BYTES
 from oddsmith.solve.blocked import Blocked
 from oddsmith.solve.curvature import Full, gram_precision
 from oddsmith.solve.penalty import Terms
@@ -40,7 +41,15 @@ def choose_method(problem: Problem, terms: Terms) -> Scheduled:
 
 def _is_worth_trying_the_diagonal(problem: Problem, cheapest: Rung) -> bool:
     """A strong ridge or loosely related columns may let it finish before a Gram matrix is made."""
-    return cheapest.rate < 0.8 and cheapest.cost > _DEAR * (1 + 4 * CALL_COST / problem.pass_cost)
+    dear = _DEAR * (1 + 4 * CALL_COST / problem.pass_cost)
+    if _is_short(problem):
+        return cheapest.step > 1 and cheapest.cost + 20 * (cheapest.step - 1) > dear
+    return cheapest.rate < 0.8 and cheapest.cost > dear * _slowness(problem, np.inf)
+
+
+def _is_short(problem: Problem) -> bool:
+    """On few rows for each column, a Gram matrix saves few steps, and makes each one dearer."""
+    return problem.design.is_dense and problem.design.n_rows < 4 * problem.design.n_columns
 
 
 def _worth_a_whole_hessian(problem: Problem, terms: Terms) -> float:
@@ -54,6 +63,13 @@ def _worth_a_whole_hessian(problem: Problem, terms: Terms) -> float:
     return overhead + (25 if tall else 2 * _CHEAP)
 
 
+def _slowness(problem: Problem, rows: float) -> float:
+    """The time that a model's products take, as a share of float64's in the widest vectors."""
+    dense = problem.design.n_dense
+    by_vectors = 1 + (VECTOR_BYTES < 64) * 0.8 * dense / (dense + 100)
+    return by_vectors * (0.55 if gram_precision(problem, rows) is np.float32 else 1.0)
+
+
 def _factor_cost(size: int) -> float:
     # Two cores share a pass, but not this.
     return size**3 / 90 + 4 * size**2 + CALL_COST / 4
@@ -62,8 +78,7 @@ def _factor_cost(size: int) -> float:
 def _gram_cost(problem: Problem, rows: float) -> float:
     """Of one Gram matrix from about so many rows, with the cost of choosing them."""
     design = problem.design
-    speed = 0.55 if gram_precision(problem, rows) is np.float32 else 1.0
-    products = design.gram_cost() * speed * min(1.0, rows / design.n_rows)
+    products = design.gram_cost() * _slowness(problem, rows) * min(1.0, rows / design.n_rows)
     return products + 3 * design.n_rows + CALL_COST / 4
 
 
@@ -72,9 +87,9 @@ def _full_rungs(problem: Problem, terms: Terms) -> list[Rung]:
     size, n_grams = problem.size, problem.family.n_grams
     if size > MOST_PARAMETERS or n_grams > _MOST_GRAMS:
         return []
+    unit = problem.pass_cost + 3 * CALL_COST  # Python's share of a step
     # Finding which coefficients are zero costs several factorisations, and several solves a step.
     factorising = _factor_cost(size) * (8 if terms.kinks else 1)
-    unit = problem.pass_cost + 3 * CALL_COST  # Python's share of a step
     step = 1 + size**2 * (2.0 if terms.kinks else 0.2) / unit
 
     def rung(rows: float) -> Rung:
@@ -123,4 +138,5 @@ def _blocked_rung(problem: Problem, head: int, pooled: bool, rate: float) -> Run
         cost += (3 if head else 2) * design.pass_cost(sets) + 10 * design.n_columns * sets
     build = partial(Blocked, problem, head=head, rows=rows, pooled=pooled)
     step = 1 + 0.3 * width * head**2 / problem.pass_cost
-    return Rung(build, 0.3 + cost / problem.pass_cost, rate, step)
+    patience = 0.4 if _is_short(problem) and not head else 0.0  # its first steps are its slowest
+    return Rung(build, 0.3 + cost / problem.pass_cost, rate, step, patience)

@@ -29,6 +29,10 @@ class Penalty:
     lower: Floats | None = None
     upper: Floats | None = None
 
+    @property
+    def is_bounded(self) -> bool:
+        return self.lower is not None or self.upper is not None
+
     def at(self, C: float) -> Penalty:
         return replace(self, C=C)
 
@@ -41,7 +45,7 @@ class Penalty:
         strength = (1.0 if self.factor is None else self.factor) / self.C
         scale = 1.0 if self.scale is None else self.scale
         ridge = by_row(strength * (1 - self.l1_ratio) * scale**2, 0.0)
-        if self.l1_ratio / self.C == 0 and self.lower is None and self.upper is None:
+        if self.l1_ratio / self.C == 0 and not self.is_bounded:
             return Terms(ridge)
         lasso = by_row(strength * self.l1_ratio * scale, 0.0)
         lower = by_row(-np.inf if self.lower is None else self.lower, -np.inf)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,9 @@ from oddsmith.solve.sampling import (
 )
 from oddsmith.sources import Block, MemorySource, Source
 from oddsmith.sources.pilot import Rarity, class_quotas
+
+if TYPE_CHECKING:
+    from oddsmith.solve.factors import Factors
 
 # A step that moves no linear predictor by more than this leaves the curvature all but unchanged.
 SETTLED_MOVEMENT = 0.05
@@ -47,6 +50,7 @@ class Problem:
     """
 
     has_exact_hessian = True
+    factors: "Factors | None" = None  # once found, they serve all later models
     _measured: tuple[Floats, Floats] | None = None  # the last pass's parameters and Hessian
 
     def __init__(self, source: Source, family: Family, intercept: bool = True) -> None:
@@ -78,7 +82,8 @@ class Problem:
 
     def __getstate__(self) -> dict[str, Any]:
         """What a worker needs."""
-        return {key: x for key, x in vars(self).items() if key not in ("sample", "_measured")}
+        local = ("sample", "factors", "_measured")
+        return {key: x for key, x in vars(self).items() if key not in local}
 
     def on(self, source: Source) -> Problem:
         """The same model on other rows or columns."""

@@ -25,6 +25,7 @@ class Rung(NamedTuple):
     cost: float  # in passes
     rate: float  # by how much a step can be expected to shrink the gap; 0 if the model is exact
     step: float = 1.0  # the cost of a step with it
+    patience: float = 0.0  # the share of a dearer rung's cost to spend on this one first
 
 
 class Schedule:
@@ -116,9 +117,12 @@ class Schedule:
 
     def recover(self, point: Point) -> bool:
         """After a bad step: build the best model in reach, or climb beyond a new one."""
-        level = min(max(self._affordable(), self._level + (not self._age)), len(self._rungs) - 1)
-        is_new = level == self._level and point.parameters is self._built_at
-        return not is_new and self._build(point, level)
+        above = min(self._level + 1, len(self._rungs) - 1)
+        is_stuck = point.parameters is self._built_at
+        in_reach = self._rungs[above].cost < 20 * max(30, self._spent)
+        climbs = not self._age and (is_stuck or in_reach)
+        level = max(self._affordable(), above if climbs else 0)
+        return (level > self._level or not is_stuck) and self._build(point, level)
 
     def _affordable(self) -> int:
         levels = [i for i, rung in enumerate(self._rungs) if rung.cost < max(30, 2 * self._spent)]
@@ -141,6 +145,7 @@ class Schedule:
             # Far from the optimum a model soon goes stale, so there it has to be earned.
             patience = rung.cost / 10 if gap < 3e-3 else rung.cost / 3 if gap < 3e-2 else rung.cost
             if level > self._level:
+                patience = max(patience, rung.cost * self._rungs[self._level].patience)
                 if self._spent - self._climbed_at < patience:
                     continue
             elif (

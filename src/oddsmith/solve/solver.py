@@ -11,6 +11,7 @@ from oddsmith.arrays import Floats
 from oddsmith.solve.aliases import NONE, find_aliases, find_constants
 from oddsmith.solve.descent import DEFAULT_GAP, Goal, Method, Outcome, descend
 from oddsmith.solve.methods import choose_method
+from oddsmith.solve.occupied import Occupied
 from oddsmith.solve.penalty import Penalty, Terms
 from oddsmith.solve.problem import CALL_COST, Point, Problem
 from oddsmith.solve.row_space import RowSpace
@@ -95,11 +96,15 @@ def _solutions(
 def _in_best_space(
     problem: Problem, run: Iterator[Penalty], options: Options, guess: Floats | None
 ) -> Iterator[Solution]:
-    run = chain([first := next(run)], run)
-    if not options.max_iter or (space := RowSpace.of(problem, first)) is None:
+    first = list(islice(run, 2))
+    run = chain(first, run)
+    space = options.max_iter and (
+        RowSpace.of(problem, first[0], is_path=len(first) > 1) or Occupied.of(problem, first[0])
+    )
+    if not space:
         return _solve_run(problem, run, options, guess)
-    plain = (Penalty(penalty.C) for penalty in run)
-    return map(space.restore, _solve_run(space.problem, plain, options, None))
+    guess = None if guess is None else space.guess(guess)
+    return map(space.restore, _solve_run(space.problem, map(space.penalty, run), options, guess))
 
 
 def _solve_run(
