@@ -262,7 +262,11 @@ class LinearModel(ExportedEstimator, ClassifierMixin, BaseEstimator):  # type: i
             from oddsmith.estimators.partitions import accuracy
 
             return accuracy(self.predict, X, y, sample_weight, offset)
-        return float(accuracy_score(y, self.predict(X, offset), sample_weight=sample_weight))
+        predicted = self.predict(X, offset)
+        kinds = {predicted.dtype.kind, y.dtype.kind if type(y) is np.ndarray else "O"}
+        if sample_weight is None and kinds <= set("iub") and y.shape == predicted.shape:
+            return float(np.count_nonzero(predicted == y) / len(y))  # checks would double the time
+        return float(accuracy_score(y, predicted, sample_weight=sample_weight))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse array."""

@@ -20,15 +20,16 @@ def read_matrix(estimator: Any, X: Any, fitting: bool) -> Any:
 
     Also sets or checks the estimator's `n_features_in_` and `feature_names_in_`.
     """
-    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
-        state = vars(estimator)
+    if plain := _plain(X):
+        (values, names), state = plain, vars(estimator)
         if fitting:
             state.pop("feature_names_in_", None)
             state["n_features_in_"] = X.shape[1]
-        if X.shape[1] == state.get("n_features_in_") and "feature_names_in_" not in state:
-            return X
-    if not fitting and (matrix := _as_in_training(vars(estimator), X)) is not None:
-        return matrix
+            if names:
+                state["feature_names_in_"] = np.array(names, object)
+        known = state["feature_names_in_"].tolist() if "feature_names_in_" in state else None
+        if X.shape[1] == state.get("n_features_in_") and names == known:
+            return values
     if nw.dependencies.is_polars_lazyframe(X):
         raise OddsmithError("X is a lazy frame, which has no rows yet. Pass X.collect().")
     X = unmasked(X)
@@ -48,25 +49,26 @@ def read_matrix(estimator: Any, X: Any, fitting: bool) -> Any:
         raise
 
 
-def _as_in_training(state: dict[str, Any], X: Any) -> Any:
-    """A short frame or a CSR matrix that plainly suits the model, or else None.
+def _plain(X: Any) -> tuple[Any, list[str] | None] | None:
+    """The values and any column names, of input that plainly needs none of scikit-learn's checks.
 
-    scikit-learn's checks would take several times as long as the prediction.
+    Those take several times as long as a prediction, and on a wide frame as long as a fit.
     """
     shape: tuple[int, ...] = getattr(X, "shape", ())
-    names = state.get("feature_names_in_")
-    if len(shape) != 2 or not shape[0] or shape[1] != state.get("n_features_in_"):
+    if len(shape) != 2 or not all(shape):
         return None
-    if names is None:
-        return X if sparse.issparse(X) and X.format == "csr" and X.dtype.kind in "fiub" else None
+    if type(X) is np.ndarray or (sparse.issparse(X) and X.format == "csr"):
+        return (X, None) if X.dtype.kind in "fiub" else None
+    if shape[0] >= _LONG_FRAME:
+        return None
     if nw.dependencies.is_pandas_dataframe(X):
-        dtypes = set(X.dtypes.tolist())
+        dtypes, names = set(X.dtypes.tolist()), X.columns.tolist()
         is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in dtypes)
-        if is_plain and shape[0] < _LONG_FRAME and X.columns.tolist() == names.tolist():
-            return X.to_numpy(np.result_type(*dtypes))
-    elif nw.dependencies.is_polars_dataframe(X) and shape[0] < _LONG_FRAME:
-        is_plain = all(dtype.is_float() or dtype.is_integer() for dtype in X.dtypes)
-        return X.to_numpy() if is_plain and X.columns == names.tolist() else None
+        if is_plain and set(map(type, names)) == {str} and len(set(names)) == len(names):
+            return X.to_numpy(np.result_type(*dtypes)), names
+    elif nw.dependencies.is_polars_dataframe(X):
+        is_plain = all(dtype.is_float() or dtype.is_integer() for dtype in set(X.dtypes))
+        return (X.to_numpy(), X.columns) if is_plain else None
     return None
 
 

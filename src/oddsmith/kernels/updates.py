@@ -49,6 +49,21 @@ def shift_intercepts(parameters: Array, centre: Array, lead: int, sign: float) -
 
 
 @kernel
+def recur(
+    probes: Array, updates: Array, order: Array, bends: Array, weights: Array, vector: Array
+) -> None:
+    """Either of L-BFGS's two loops, over the rows in `order`. Changes `weights` and `vector`."""
+    for place in order:
+        probe, update, total = probes[place], updates[place], vector.dtype.type(0)
+        for j in range(vector.size):
+            total += probe[j] * vector[j]
+        weights[place] -= total / bends[place]
+        weight = weights[place]
+        for j in range(vector.size):
+            vector[j] += weight * update[j]
+
+
+@kernel
 def level_rows(values: Array) -> None:
     """Make each row sum to zero."""
     for j in range(len(values)):

@@ -1,10 +1,9 @@
 """L-BFGS's memory of recent steps, which corrects a model of the Hessian."""
 
 import numpy as np
-from scipy.linalg.blas import dgemv, sgemv
-from scipy.linalg.lapack import dtrtrs
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.kernels.updates import recur
 from oddsmith.solve.curvature import Inverse
 from oddsmith.solve.problem import Problem
 
@@ -25,7 +24,7 @@ class History:
             else np.float64
         )
         self._steps, self._changes = np.empty((2, length, problem.size), dtype)
-        self._crossed = np.zeros((length, length))  # of each step with each later change
+        self._bends = np.zeros(length)  # each step times its change
         self._previous: tuple[Floats, Array] | None = None
         self._order: list[int] = []
         # One step across an extreme row must not shrink all later ones, and with them the gap.
@@ -48,10 +47,8 @@ class History:
         np.subtract(position.ravel(), previous[0].ravel(), out=self._steps[place])
         np.subtract(gradient.ravel(), previous[1].ravel(), out=self._changes[place])
         self._order.append(place)
-        self._crossed[: len(self._order), place] = (
-            self._steps[: len(self._order)] @ self._changes[place]
-        )
-        if not self._crossed[place, place] > 0:
+        self._bends[place] = self._steps[place] @ self._changes[place]
+        if not self._bends[place] > 0:
             self._order = []
 
     def localise(self, value: float) -> None:
@@ -63,46 +60,39 @@ class History:
         if not self._order or not before - value > 1e-6 * value or not self._previous:
             return
         place = self._order[-1]
-        bend, slope = self._crossed[place, place], self._steps[place] @ self._previous[1].ravel()
+        bend, slope = self._bends[place], self._steps[place] @ self._previous[1].ravel()
         self._share = min(1.0, max(0.3, 6 * (before - value + slope) / bend - 2))
         self._changes[place] *= self._share
-        self._crossed[: len(self._order), place] *= self._share
+        self._bends[place] *= self._share
 
     def direction(self, gradient: Array, inverse: Inverse, moving: Array | None = None) -> Array:
-        """The inverse Hessian times the gradient, in the compact form of Byrd et al. (1994)."""
-        order, count, shape = self._order, len(self._order), gradient.shape
-        if not order:
+        """The inverse Hessian times the gradient, by the two loops of Nocedal (1980)."""
+        count, shape = len(self._order), gradient.shape
+        if not count:
             return inverse(gradient)
-        steps, changes, crossed = self._steps[:count], self._changes[:count], self._crossed
-        newest = changes[order[-1]].reshape(shape)
+        steps, changes, bends = self._steps, self._changes, self._bends
+        order, newest = np.array(self._order), self._order[-1]
         chosen = slice(None) if moving is None else np.flatnonzero(moving)
-        if moving is not None:
-            steps, changes = steps[:, chosen], changes[:, chosen]
-            crossed = (steps @ changes.T).astype(np.float64)
-            whole = self._crossed.diagonal()
-            order = [place for place in order if crossed[place, place] > 0.1 * whole[place]]
-            if not order:
+        if not isinstance(chosen, slice):
+            steps, changes = (each[:count].take(chosen, axis=1) for each in (steps, changes))
+            bends = np.vecdot(steps, changes).astype(np.float64)
+            order = order[bends[order] > 0.1 * self._bends[order]]
+            if not order.size:
                 return self._scale * inverse(gradient)
-        crossed = crossed[order][:, order]
-        if order[-1] == self._order[-1]:
-            expected = np.vdot(newest, inverse(newest))
-            if expected > 0:
-                self._scale = max(self.least_scale, float(crossed[-1, -1] / expected) * self._share)
-        rest, weights = gradient.astype(steps.dtype).ravel(), np.zeros(count, steps.dtype)
-        first = weights[order] = dtrtrs(crossed, (steps @ rest[chosen])[order])[0]
-        _add_rows(rest, chosen, 1.0, -weights, changes)
+        if order[-1] == newest:
+            change = self._changes[newest].reshape(shape)
+            if (expected := float(np.vdot(change, inverse(change)))) > 0:
+                self._scale = max(self.least_scale, float(bends[newest]) / expected * self._share)
+
+        def loop(probes: Array, updates: Array, rows: Array, weights: Array, whole: Array) -> None:
+            part = whole[chosen]
+            recur(probes, updates, rows, bends, weights, part)
+            if moving is not None:
+                whole[chosen] = part
+
+        rest, weights = gradient.astype(steps.dtype, "C").ravel(), np.zeros(count, steps.dtype)
+        loop(steps, changes, order[::-1].copy(), weights, rest)
         mapped = inverse(rest.reshape(shape)).astype(steps.dtype, copy=False).ravel()
-        pending = crossed.diagonal() * first - self._scale * (changes @ mapped[chosen])[order]
-        weights[order] = dtrtrs(crossed, pending, trans=1)[0]
-        _add_rows(mapped, chosen, self._scale, weights, steps)
+        mapped *= self._scale
+        loop(changes, steps, order, -weights, mapped)
         return mapped.reshape(shape)
-
-
-def _add_rows(
-    target: Array, chosen: slice | Array, scale: float, weights: Array, rows: Array
-) -> None:
-    """target[chosen] = scale * target[chosen] + weights @ rows, in place if possible."""
-    multiply = sgemv if rows.dtype == np.float32 else dgemv
-    result = multiply(1.0, rows.T, weights, scale, target[chosen], overwrite_y=1)
-    if not isinstance(chosen, slice):
-        target[chosen] = result

@@ -1,5 +1,6 @@
 """Choosing the kind of step, and the models of the Hessian that it may use, by their cost."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -113,7 +114,9 @@ def _blocked_rungs(problem: Problem, terms: Terms) -> list[Rung]:
     design, width, dense = problem.design, problem.shape[1], problem.design.is_dense
     rung = partial(_blocked_rung, problem)
     all_fit = design.n_columns <= min(2 * _HEAD, design.n_rows)
-    head = design.n_columns if all_fit else min(_HEAD, design.n_columns)
+    # Solving with a head must not cost much more than the pass does.
+    most = min(_HEAD, math.isqrt(int(2 * problem.pass_cost / width)))
+    head = design.n_columns if all_fit else min(most, design.n_columns)
     rungs = [] if all_fit and dense else [rung(0, pooled=True, rate=0.8)]
     if width > 1:
         rungs.append(
