@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from benchmarks.cases import CASES
-from benchmarks.large import best_of
+from benchmarks.timing import best_of
 from oddsmith import LogisticRegression
 
 

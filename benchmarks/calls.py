@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 import oddsmith
 from benchmarks import generated, inputs
-from benchmarks.scoring import best, shown
+from benchmarks.timing import best, shown
 
 
 def races():

@@ -8,7 +8,7 @@ from scipy.special import expit
 def tall(rows, columns, correlation=0.0, raw_units=False):
     """Normal columns, with ``correlation ** distance`` between any two."""
     rng = np.random.default_rng(0)
-    X = _normal(rng, rows, columns, correlation)
+    X = normal(rng, rows, columns, correlation)
     y = _binary(rng, X @ rng.normal(size=columns), spread=2.0, intercept=-0.5)
     if raw_units:
         X += rng.uniform(0, 6, columns)
@@ -19,7 +19,7 @@ def tall(rows, columns, correlation=0.0, raw_units=False):
 def rare_events(rows, columns):
     """Under 1% events, rows sorted by label, and four indicators that are almost never 1."""
     rng = np.random.default_rng(1)
-    X = _normal(rng, rows, columns, 0.5)
+    X = normal(rng, rows, columns, 0.5)
     X[:, 4:8] = np.exp(X[:, 4:8])
     X[:, :4] = rng.random((rows, 4)) < [2e-5, 5e-5, 2e-4, 1e-3]
     coef = np.r_[[4.0, 3.0, 3.0, 2.0], rng.normal(0, 0.1, 4), rng.normal(0, 0.3, columns - 8)]
@@ -31,14 +31,14 @@ def rare_events(rows, columns):
 def nearly_separable(rows, columns):
     """About one label in 500 is on the wrong side of a plane."""
     rng = np.random.default_rng(6)
-    X = _normal(rng, rows, columns, 0.5)
+    X = normal(rng, rows, columns, 0.5)
     return X, _binary(rng, X @ rng.normal(size=columns), spread=300.0)
 
 
 def very_rare_events(rows, columns):
     """One event in 10,000 rows."""
     rng = np.random.default_rng(7)
-    X = _normal(rng, rows, columns, 0.5)
+    X = normal(rng, rows, columns, 0.5)
     return X, _binary(rng, X @ rng.normal(size=columns), spread=1.5, intercept=-10.3)
 
 
@@ -55,7 +55,7 @@ def many_classes(rows, columns, classes):
     rng = np.random.default_rng(9)
     shares = 1 / np.arange(20, classes + 20)
     y = rng.choice(classes, rows, p=shares / shares.sum())
-    return _normal(rng, rows, columns, 0.5) + rng.normal(0, 0.4, (classes, columns))[y], y
+    return normal(rng, rows, columns, 0.5) + rng.normal(0, 0.4, (classes, columns))[y], y
 
 
 def one_hot(rows, levels):
@@ -72,7 +72,7 @@ def one_hot(rows, levels):
 def wide(rows, columns, active=50):
     """Like gene expression: neighbours correlate, all share a few factors, few columns matter."""
     rng = np.random.default_rng(2)
-    X = _normal(rng, rows, columns, 0.6)
+    X = normal(rng, rows, columns, 0.6)
     X += rng.normal(size=(rows, 10)) @ rng.normal(0, 0.15, (10, columns))
     chosen = rng.choice(columns, active, replace=False)
     return X, _binary(rng, X[:, chosen] @ rng.normal(size=active), spread=4.0)
@@ -108,7 +108,7 @@ def documents(rows, columns, words_per_row):
 def ordinal(rows, columns):
     """Five ordered classes with proportional odds."""
     rng = np.random.default_rng(5)
-    X = _normal(rng, rows, columns, 0.5)
+    X = normal(rng, rows, columns, 0.5)
     latent = X @ rng.normal(0, 0.4, columns) + rng.logistic(size=rows)
     return X, np.searchsorted([-2.0, -0.5, 1.0, 3.0], latent)
 
@@ -120,7 +120,7 @@ def tfidf(counts):
     return TfidfTransformer().fit_transform(counts)
 
 
-def _normal(rng, rows, columns, correlation):
+def normal(rng, rows, columns, correlation):
     X = rng.normal(size=(columns, rows))
     for j in range(1, columns if correlation else 0):
         X[j] = correlation * X[j - 1] + np.sqrt(1 - correlation**2) * X[j]

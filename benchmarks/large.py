@@ -7,7 +7,6 @@ Streaming writes 4 GB of tables to the temporary folder, and needs as much again
 
 import json
 import sys
-import time
 import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +15,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks import generated, measure
+from benchmarks.timing import best_of
 
 LIMIT, ROWS_A_FILE, COLUMNS = "64MB", 500_000, 30
 GAP = 1e-7
@@ -54,14 +54,6 @@ def streaming():
                     f"| {form} | {rows / 1e6:g}M | {rows * (COLUMNS + 3) * 8 / 1e9:.1f} GB "
                     f"| {seconds:.1f} s | {passes} | {runs[-1].memory / 1e6:.0f} MB |"
                 )
-
-
-def best_of(work, count):
-    times = []
-    for _ in range(count):
-        start, answer = time.perf_counter(), work()
-        times.append(time.perf_counter() - start)
-    return min(times), answer
 
 
 def dask_glm_times(X, y, gap_of):

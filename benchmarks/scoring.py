@@ -1,6 +1,6 @@
 """Race prediction against scikit-learn, and the scoring of a file against only copying it.
 
-    python benchmarks/scoring.py [arrays] [tables] [files]
+    python -m benchmarks.scoring [arrays] [tables] [files]
 
 Times are wall-clock, the best of many runs, with the two sides taking turns. "Apart" is the
 greatest disagreement between them. The files need about 2 GB in the temporary folder.
@@ -25,6 +25,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import oddsmith
+from benchmarks.timing import best, header, row, shown
 
 METHODS = ["predict_proba", "predict", "decision_function", "predict_log_proba"]
 NUMBERS, CATEGORIES = [f"x{j}" for j in range(8)], {"grade": 7, "purpose": 14, "region": 200}
@@ -44,34 +45,6 @@ _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0
 print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
 sys.exit(bool(status))
 """
-
-
-def best(works, seconds=0.15):
-    """Each one's least time. The pause lets BLAS's threads stop spinning."""
-    least = [np.inf] * len(works)
-    for _ in range(2):
-        for side, work in enumerate(works):
-            time.sleep(0.12)
-            stop, runs = time.perf_counter() + seconds, 0
-            while (start := time.perf_counter()) < stop or runs < 2:
-                work()
-                least[side], runs = min(least[side], time.perf_counter() - start), runs + 1
-    return least
-
-
-def shown(seconds):
-    unit, scale = ("µs", 1e6) if seconds < 1e-3 else ("ms", 1e3) if seconds < 1 else ("s", 1)
-    return f"{seconds * scale:.3g} {unit}"
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
 
 
 def laid_out(layout, n, p, rng):
