@@ -136,7 +136,9 @@ def test_the_slope_of_a_model_that_predicts_next_to_nothing(monkeypatch):
 
 def test_a_common_score_is_shared_among_stretches(small_shards, monkeypatch):
     sizes, ranking = [], stretches.Ranking
-    monkeypatch.setattr(stretches, "Ranking", lambda x, n: sizes.append(n) or ranking(x, n))
+    monkeypatch.setattr(
+        stretches, "Ranking", lambda x, own: sizes.append(len(x[own])) or ranking(x, own)
+    )
     oddsmith.fit("y ~ 1", TRAINING).evaluate(ROWS, memory_limit="1kB")
     assert 0 < max(sizes) <= 400
 

@@ -1,21 +1,21 @@
 """Whether predicted risks match observed rates: slope and intercept (Van Calster 2019)."""
 
 from functools import partial
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from oddsmith import solve
 from oddsmith.arrays import Array, Floats
 from oddsmith.design import table_design
-from oddsmith.families import Binary, Family, Multinomial, Ordinal
+from oddsmith.families import Binary, Family, Ordinal
+from oddsmith.probabilities import sigmoid
 from oddsmith.shards import Shards
 from oddsmith.sources import Block, source_of
 
 _OPTIONS = solve.Options(1e-22)  # log-odds that barely vary make the slope hard to pin down
 _MOST_STEPS = 100
+_CELLS_AT_ONCE, _LEAST_ROWS = 1 << 15, 256  # so that a step's arrays stay in the cache
 
 
 class Points(NamedTuple):
@@ -62,8 +62,9 @@ class Recalibration(NamedTuple):
     has_slope: bool
 
     def _design(self, points: Points) -> tuple[Floats, Floats]:
-        design = np.vander(points.x - self.centre, 1 + self.has_slope, increasing=True).T
-        return design, expit(self.height + self.slope * points.x)
+        design = np.ones((1 + self.has_slope, len(points.x)))
+        np.subtract(points.x, self.centre, out=design[1:])
+        return design, sigmoid(self.height + self.slope * points.x)
 
     def information(self, points: Points) -> Floats:
         design, risk = self._design(points)
@@ -88,15 +89,16 @@ def multinomial_slope(products: Shards[Points], intercepts: Floats, totals: Floa
     present, total = np.flatnonzero(totals), totals.sum()
     mean = products.sum(lambda rows: (rows.weight @ rows.x,))[0][present] / total
     points = products.map(partial(_centred, totals, mean))
-    (size,) = points.sum(lambda rows: (rows.weight @ abs(rows.x).max(axis=1) / total,))
+    (size,) = points.sum(lambda rows: (rows.weight @ abs(rows.x).max(axis=0) / total,))
     if size < 1e-10:  # there is one class, or the predictions do not vary
         return np.nan
 
     def at(parameters: Floats) -> tuple[float, Floats, Floats, Floats]:
         return *points.sum(partial(_factor_terms, parameters)), parameters
 
-    starts = np.append(intercepts[present] + mean, 1.0), np.append(np.log(totals[present]), 0.0)
-    loss, gradient, hessian, parameters = min(map(at, starts), key=itemgetter(0))
+    loss, gradient, hessian, parameters = at(np.append(intercepts[present] + mean, 1.0))
+    if not loss < -totals[present] @ (logs := np.log(totals[present] / total)):
+        loss, gradient, hessian, parameters = at(np.append(logs, 0.0))  # no model does better
     for _ in range(_MOST_STEPS):
         try:  # the first intercept stays, since only their differences matter
             columns = np.column_stack([gradient, np.arange(len(gradient)) == len(present)])[1:]
@@ -117,21 +119,29 @@ def multinomial_slope(products: Shards[Points], intercepts: Floats, totals: Floa
 
 
 def _centred(totals: Floats, mean: Floats, rows: Points) -> Points:
-    """Of the classes that are present."""
-    z = rows.x[:, totals > 0] - mean
-    return Points(z - z.mean(axis=1, keepdims=True), (totals > 0).cumsum()[rows.y] - 1, rows.weight)
+    """By class and then by row, of the classes that are present."""
+    z = rows.x.T[totals > 0] - mean[:, None]
+    return Points(z - z.mean(axis=0), (totals > 0).cumsum()[rows.y] - 1, rows.weight)
 
 
 @np.errstate(all="ignore")
 def _factor_terms(parameters: Floats, rows: Points) -> tuple[float, Floats, Floats]:
     """The loss, with its gradient and Hessian in the intercepts and then the factor."""
-    (z, classes, weight), k = rows, len(parameters) - 1
-    logs = Multinomial(k).log_probabilities(parameters[-1] * z, parameters[None, :-1])
-    chances, own = np.exp(logs), (np.arange(len(classes)), classes)
-    z = z - np.einsum("ij,ij->i", chances, z)[:, None]
-    expected, moments = weight @ chances, chances * z
-    gradient = np.append(expected - np.bincount(classes, weight, k), -weight @ z[own])
-    hessian = np.empty((k + 1, k + 1))
-    hessian[:k, :k] = np.diag(expected) - (chances.T * weight) @ chances
-    hessian[k] = hessian[:, k] = np.append(weight @ moments, (weight @ (moments * z)).sum())
-    return float(-weight @ logs[own]), gradient, hessian
+    k = len(parameters) - 1
+    loss, gradient, hessian = 0.0, np.zeros(k + 1), np.zeros((k + 1, k + 1))
+    step = max(_CELLS_AT_ONCE // k, _LEAST_ROWS)
+    for start in range(0, len(rows.y), step):
+        z, classes, weight = (each[..., start : start + step] for each in rows)
+        own, logs = (classes, np.arange(len(classes))), parameters[-1] * z + parameters[:-1, None]
+        logs -= logs.max(axis=0)
+        chances = np.exp(logs)
+        chances /= (totals := chances.sum(axis=0))
+        z = z - np.einsum("ij,ij->j", chances, z)
+        expected, moments = chances @ weight, chances * z
+        loss += weight @ (np.log(totals) - logs[own])
+        gradient += np.append(expected - np.bincount(classes, weight, k), -weight @ z[own])
+        chances *= np.sqrt(weight)
+        hessian[:k, :k] += np.diag(expected) - chances @ chances.T
+        hessian[k] += np.append(moments @ weight, np.einsum("ij,ij->j", moments, z) @ weight)
+    hessian[:, k] = hessian[k]
+    return float(loss), gradient, hessian

@@ -66,9 +66,8 @@ def log_odds_of(question: int, cases: Cases) -> Points:
 
 
 def own_log_odds(questions: Questions, question: int, stretch: Stretch) -> Points:
-    own, observed = stretch.ranking.own, stretch.observed
-    log_odds = questions.log_odds(stretch.ranking.score[own], question)
-    return Points(log_odds, questions.events(observed.classes[own], question), observed.weight[own])
+    log_odds = questions.log_odds(stretch.ranking.score[stretch.ranking.own], question)
+    return Points(log_odds, questions.events(stretch.own.classes, question), stretch.own.weight)
 
 
 def credits_of(questions: Questions, totals: Floats, stretch: Stretch) -> Floats:
@@ -82,8 +81,8 @@ def credits_of(questions: Questions, totals: Floats, stretch: Stretch) -> Floats
 def _shares(questions: Questions, totals: Floats, by_question: bool, stretch: Stretch) -> Named:
     order, classes, weight = stretch.ranking, stretch.observed.classes, stretch.observed.weight
     if len(questions) > 1:
-        credits = weight[order.own] * credits_of(questions, totals, stretch)
-        by_class = np.bincount(classes[order.own], credits, len(totals))
+        credits = stretch.own.weight * credits_of(questions, totals, stretch)
+        by_class = np.bincount(stretch.own.classes, credits, len(totals))
         yield (stretch.number, "credits"), by_class.astype(np.float64)
     if not (by_question or questions.is_multinomial):
         return

@@ -5,12 +5,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.assessment.observed import Observed
 from oddsmith.assessment.ranking import Ranking
 from oddsmith.families import Family, Multinomial
+from oddsmith.probabilities import log_sigmoid, sigmoid
+
+_NEARLY_SURE = np.log(0.99)
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,12 @@ class Forecasts:
         with np.errstate(all="ignore"):
             self._logs = questions.family.log_probabilities(products, questions.intercepts)
             if questions.is_multinomial:
-                # Summing the other classes keeps the digits that 1 - p would lose.
-                padded = np.pad(np.exp(self._logs.T), [(1, 1), (0, 0)])
-                rest = padded.cumsum(axis=0)[:-2] + padded[::-1].cumsum(axis=0)[::-1][2:]
-                self.scores = np.ascontiguousarray(self._logs.T - np.log(np.maximum(rest, 1e-300)))
+                self.scores = _against_the_rest(np.ascontiguousarray(self._logs.T))
 
     @cached_property
-    def rankings(self) -> list[Ranking]:
-        return [Ranking(score) for score in self.scores]
+    def rankings(self) -> list[tuple[Array, Ranking]]:
+        """Each with the rows in its order."""
+        return [(order := score.argsort(), Ranking(score[order])) for score in self.scores]
 
     def log_odds(self, question: int) -> Floats:
         score = self.scores[question if self.questions.is_multinomial else 0]
@@ -71,7 +71,7 @@ class Forecasts:
     def chosen(self, threshold: float) -> Array:
         """The classes that `predict` gives."""
         if len(self.questions) == 1:
-            return np.asarray(expit(self.log_odds(0)) >= threshold)
+            return np.asarray(sigmoid(self.log_odds(0)) >= threshold)
         return np.asarray(self._logs.argmax(axis=1))
 
     def losses(self, classes: Array, weight: Floats) -> Floats:
@@ -83,10 +83,20 @@ class Forecasts:
         return np.array([-weight @ own, brier])
 
 
+def _against_the_rest(logs: Floats) -> Floats:
+    """Log-odds, from log-probabilities by class and row."""
+    rest = np.log1p(-np.exp(logs))
+    # Summing the other classes keeps the digits that 1 - p would lose.
+    classes, rows = np.nonzero(logs > _NEARLY_SURE)
+    others = logs[:, rows]
+    others[classes, np.arange(len(rows))] = -np.inf
+    rest[classes, rows] = np.logaddexp.reduce(others, axis=0)
+    return np.asarray(logs - rest)
+
+
 def binary_losses(log_odds: Floats, event: Array, weight: Floats) -> Floats:
-    wrong = np.where(event, -log_odds, log_odds)
-    log_loss = np.maximum(wrong, 0) + np.log1p(np.exp(-abs(wrong)))
-    return np.array([weight @ log_loss, weight @ expit(wrong) ** 2])
+    wrong = log_odds * (1 - 2.0 * event)
+    return np.array([weight @ -log_sigmoid(-wrong), weight @ sigmoid(wrong) ** 2])
 
 
 class Cases(NamedTuple):

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import expit
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.assessment import calibration
@@ -18,6 +17,7 @@ from oddsmith.assessment.ranking import Ranking
 from oddsmith.design import table_design
 from oddsmith.families import Binary
 from oddsmith.model.intervals import critical_value
+from oddsmith.probabilities import sigmoid
 from oddsmith.shards import Held
 from oddsmith.sources import Block
 from oddsmith.tables.bases import natural_spline
@@ -59,14 +59,16 @@ class Tally:
 
     @classmethod
     def of(cls, cells: Array, count: int, log_odds: Points) -> Tally:
+        """The rows come in order of score."""
         x, event, weight = log_odds
-        terms = (weight * factor for factor in (1, event, x, expit(x), weight))
-        least, most = np.full(count, np.inf), np.full(count, -np.inf)
-        np.minimum.at(least, cells, x)
-        np.maximum.at(most, cells, x)
-        return cls(
-            np.array([np.bincount(cells, term, count) for term in terms], float), least, most
-        )
+        bounds = cells.searchsorted(np.arange(count + 1))
+        filled = bounds[:-1] < bounds[1:]
+        starts, stops = bounds[:-1][filled], bounds[1:][filled]
+        sums, least, most = np.zeros((5, count)), np.full(count, np.inf), np.full(count, -np.inf)
+        for total, factor in zip(sums, (1, event, x, sigmoid(x), weight), strict=True):
+            total[filled] = np.add.reduceat(weight * factor, starts)
+        least[filled], most[filled] = x[starts], x[stops - 1]
+        return cls(sums, least, most)
 
     def __add__(self, other: Tally) -> Tally:
         least, most = np.minimum(self.least, other.least), np.maximum(self.most, other.most)
@@ -114,8 +116,8 @@ def gains(cells: Tally) -> pl.DataFrame:
         "lift": rate / (found[-1] / reached[-1]),
         "cumulative_rows": reached / reached[-1],
         "cumulative_events": found / found[-1],
-        "probability_low": expit(deciles.least[::-1]),
-        "probability_high": expit(deciles.most[::-1]),
+        "probability_low": sigmoid(deciles.least[::-1]),
+        "probability_high": sigmoid(deciles.most[::-1]),
     }
     return _without_empty(table, size).fill_nan(None)
 
@@ -142,7 +144,7 @@ class Slivers(NamedTuple):
         rarer = min(self.rate @ self.weight, (1 - self.rate) @ self.weight)
         shares = [0.05, 0.35, 0.65, 0.95] if rarer >= _EVENTS_FOR_FOUR_KNOTS else [0.1, 0.5, 0.9]
         # Knots go where the information is, which for a rare event is among the highest risks.
-        information = (self.weight * expit(self.log_odds) * expit(-self.log_odds)).cumsum()
+        information = (self.weight * sigmoid(self.log_odds) * sigmoid(-self.log_odds)).cumsum()
         knots = np.interp(np.multiply(shares, information[-1]), information, self.log_odds)
         if len(self.rate) <= _MOST_GROUPS or rarer < _LEAST_IN_GROUP or min(np.diff(knots)) <= 0:
             return None
@@ -154,4 +156,4 @@ class Slivers(NamedTuple):
         fitted = calibration.fit(Binary(), Held([Block(design, event, weight)]))
         if np.isnan(fitted).any():
             return None
-        return expit(grid), expit(fitted[0] + fitted[1:] @ np.stack(spline.at(grid)))
+        return sigmoid(grid), sigmoid(fitted[0] + fitted[1:] @ np.stack(spline.at(grid)))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy.special import entr, expit
+from scipy.special import entr
 
 from oddsmith.arrays import Floats
 from oddsmith.assessment import ranking
@@ -17,6 +17,7 @@ from oddsmith.assessment.stretches import Stretch
 from oddsmith.assessment.sums import Named, sum_by_name
 from oddsmith.assessment.uncertainty import uncertainty
 from oddsmith.model.intervals import critical_value
+from oddsmith.probabilities import sigmoid
 
 _METRIC_COLUMNS = ("estimate", "conf_low", "conf_high", "baseline")
 
@@ -66,7 +67,7 @@ def measure(judged: Judged, names: list[str], threshold: float, level: float) ->
         if corners := curves[k, "roc"]:
             score, false, true = ranking.roc_curve(corners)
             rates = {"false_positive_rate": false, "true_positive_rate": true}
-            roc = pl.DataFrame({"threshold": expit(questions.log_odds(score, k)), **rates})
+            roc = pl.DataFrame({"threshold": sigmoid(questions.log_odds(score, k)), **rates})
         grouped = curve(tallies[k], doubt.rate_variances[k], judged.is_survey, level)
         splits.append(Split(name, figures, roc, grouped, cells))
     figures = verdict.overall | _decisions(confusion)

@@ -1,7 +1,7 @@
 """How well scores put rows in order: AUC, its variance, average precision and the ROC curve.
 
-A ranking may be one stretch of a longer one. Its own rows are then followed by a few that stand
-in for all the others, and each figure here is the own rows' share of the whole ranking's.
+A ranking may be one stretch of a longer one. Its own rows then lie between a few that stand in
+for all the others, and each figure here is the own rows' share of the whole ranking's.
 """
 
 import numpy as np
@@ -13,48 +13,46 @@ _ROC_STEPS = 500
 
 
 class Ranking:
-    """Rows in order of score, sorted once. What it says "for each row" is of its own rows."""
+    """Rows in ascending order of score. What it says "for each row" is of its own rows."""
 
-    def __init__(self, score: Floats, n_own: int | None = None) -> None:
-        self.score, self._order, self.own = score, score.argsort(), slice(n_own)
-        ordered, is_edge = score[self._order], np.ones(len(score) + 1, dtype=bool)
-        is_edge[1:-1] = ordered[1:] - ordered[:-1] > TIE
-        self._edges = is_edge.nonzero()[0]
-        run = np.empty(len(score), np.intp)  # of ties, counted from the lowest
-        run[self._order] = is_edge[:-1].cumsum() - 1
-        self._run = run[self.own]
+    def __init__(self, score: Floats, own: slice = slice(None)) -> None:
+        self.score, self.own = score, own
+        self._edges: Array | slice = slice(None)
+        self._run: Array | slice = own  # of ties, counted from the lowest
+        if not (rises := score[1:] - score[:-1] > TIE).all():
+            is_edge = np.concatenate([[True], rises, [True]])
+            self._edges, self._run = is_edge.nonzero()[0], is_edge[:-1].cumsum()[own] - 1
 
     def cumulative(self, mass: Floats) -> Floats:
         """The mass of the lowest 0, 1, ... runs of ties."""
         sums = np.zeros(len(mass) + 1)
-        mass[self._order].cumsum(out=sums[1:])
-        return sums if len(sums) == len(self._edges) else sums.take(self._edges)
+        mass.cumsum(out=sums[1:])
+        return sums[self._edges]
 
     def below(self, mass: Floats) -> Floats:
         """For each row, the mass that scores lower, and half of that which ties."""
         sums = self.cumulative(mass)
-        return ((sums[:-1] + sums[1:]) / 2).take(self._run)
+        return ((sums[:-1] + sums[1:]) / 2)[self._run]
 
     def reaching(self, mass: Floats) -> Floats:
         """For each row, the mass that scores as high or higher."""
         sums = self.cumulative(mass)
-        return (sums[-1:] - sums).take(self._run)
+        return (sums[-1] - sums[:-1])[self._run]
 
     def roc_corners(self, event: Array, weight: Floats) -> Floats:
         """Three rows: the least score that is called positive, and the false and true rates."""
-        corners = self._edges[::-1]
         sums = (self.cumulative(weight * side) for side in (~event, event))
         false, true = (1 - lower[::-1] / lower[-1] for lower in sums)
-        kept = _are_distinct(false, true)
-        scores = np.append(np.inf, self.score[self._order[corners[kept][1:]]])
-        return np.array([scores, false[kept], true[kept]])
+        scores = np.append(self.score, np.inf)[self._edges][::-1]
+        kept = _are_distinct(false, true).nonzero()
+        return np.array([scores[kept], false[kept], true[kept]])
 
 
 def _are_distinct(false: Floats, true: Floats) -> Array:
     """The corners of a curve that a plot could tell apart, and its ends."""
     # A corner may lie just on a step, where rounding must not decide.
     crosses = np.diff(np.floor((false + true) * _ROC_STEPS + 1e-7)) > 0
-    return np.asarray(np.r_[True, crosses] | np.r_[crosses, True])
+    return np.asarray(np.append(True, crosses) | np.append(crosses, True))
 
 
 def roc_curve(stretches: list[Floats]) -> Floats:

@@ -22,7 +22,7 @@ class Influence(NamedTuple):
 
     name: Hashable
     values: Floats
-    rows: Array | None = None
+    rows: Array | slice = slice(None)
 
 
 class Spread(NamedTuple):
@@ -58,8 +58,7 @@ def spread(judged: Judged, influences: Influences) -> Spread:
 
 
 def _terms(influence: Influence, stretch: Stretch) -> _Terms:
-    observed = stretch.observed
-    rows = stretch.ranking.own if influence.rows is None else influence.rows
+    observed, rows = stretch.own, influence.rows
     weight, keys = observed.weight[rows], observed.clusters
     if keys is None and influence.name == OVERALL:
         keys = stretch.rows

@@ -5,6 +5,7 @@ stretch also gets a few weighted rows that stand in for all the lower and higher
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -28,14 +29,15 @@ _MOST_STRETCHES, _MOST_TASKS = 4096, 2_000_000
 
 
 class Stretch(NamedTuple):
-    """Part of the model's ranking `number`. Only its own rows have clusters, and `rows`.
+    """Part of the model's ranking `number`. `observed` is `own` with the stand-ins around it.
 
-    `rows` tells a row of a multinomial model in each of its rankings, unless a cluster does.
+    `rows` tells an own row of a multinomial model in each of its rankings, unless a cluster does.
     """
 
     number: int
     ranking: Ranking
     observed: Observed
+    own: Observed
     rows: Array | None
 
 
@@ -84,8 +86,11 @@ def stretches_of(
     """`sizes` are the shards' numbers of rows. Held rows are one stretch of each ranking."""
     if cases.is_held:
         forecasts, observed = cases.whole("Evaluation")
-        rows = np.arange(sizes[0]) if _needs_rows(questions, observed) else None
-        return Held([Stretch(*each, observed, rows) for each in enumerate(forecasts.rankings)])
+        has_rows, whole = _needs_rows(questions, observed), []
+        for number, (order, ranking) in enumerate(forecasts.rankings):
+            own = observed.take(order)
+            whole.append(Stretch(number, ranking, own, own, order if has_rows else None))
+        return Held(whole)
     n, n_rankings = sum(sizes), questions.n_rankings
     check_size(questions, n, budget, len(cases) * cases.is_remote)
     size = _MOST_SCORES if cases.is_remote else scores_at_once(budget)
@@ -94,7 +99,7 @@ def stretches_of(
     sample = np.sort(np.hstack(drawn), axis=1)
     cuts = sample[:, np.arange(1, count) * sample.shape[1] // count]
     numbered = cases.map(lambda *pair: pair, [0, *accumulate(sizes[:-1])])
-    dealt = numbered.regroup(partial(_deal, cuts), n_rankings * count).map(_join).keep()
+    dealt = numbered.regroup(partial(_deal, cuts), n_rankings * count).map(_in_order).keep()
     outlines = dealt.each(_outline)
     around = [
         rows for i in range(0, len(dealt), count) for rows in _stand_ins(outlines[i : i + count])
@@ -136,6 +141,12 @@ def _join(pieces: Sequence[_Scores]) -> _Scores:
     return _Scores(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
+def _in_order(pieces: Sequence[_Scores]) -> _Scores:
+    rows = _join(pieces)
+    order = rows.score.argsort()
+    return _Scores(*(column[order] if len(column) else column for column in rows))
+
+
 def _outline(rows: _Scores) -> _Scores:
     """The weight of each class among the lowest ties, the highest ties, and the rows between.
 
@@ -152,19 +163,22 @@ def _outline(rows: _Scores) -> _Scores:
     return _join(parts)
 
 
-def _stand_ins(outlines: list[_Scores]) -> Iterator[_Scores]:
+def _stand_ins(outlines: list[_Scores]) -> Iterator[tuple[_Scores, _Scores]]:
     """For each stretch of a ranking, the outlines of all that is below it and all that is above."""
     nothing = _Scores(*(column[:0] for column in outlines[0]))
 
     def growing(parts: list[_Scores]) -> list[_Scores]:
         return list(accumulate(parts, lambda *both: _outline(_join(both)), initial=nothing))
 
-    return map(_join, zip(growing(outlines[:-1]), growing(outlines[:0:-1])[::-1], strict=True))
+    return zip(growing(outlines[:-1]), growing(outlines[:0:-1])[::-1], strict=True)
 
 
-def _stretch(like: Observed, has_rows: bool, own: _Scores, number: int, around: _Scores) -> Stretch:
-    rows = _join([own, around])
-    clusters = None if like.clusters is None else own.keys
-    observed = Observed(rows.classes, rows.weight, like.n_classes, clusters, like.is_survey)
-    ranking = Ranking(rows.score, len(own.score))
-    return Stretch(number, ranking, observed, own.keys if has_rows else None)
+def _stretch(
+    like: Observed, has_rows: bool, own: _Scores, number: int, around: tuple[_Scores, _Scores]
+) -> Stretch:
+    lower, higher = around
+    rows, start = _join([lower, own, higher]), len(lower.score)
+    ranking = Ranking(rows.score, slice(start, start + len(own.score)))
+    observed = replace(like, classes=rows.classes, weight=rows.weight, clusters=None)
+    seen = replace(observed.take(ranking.own), clusters=None if like.clusters is None else own.keys)
+    return Stretch(number, ranking, observed, seen, own.keys if has_rows else None)

@@ -99,13 +99,11 @@ class _Influences:
     lines: dict[str, tuple[Recalibration, Floats]]
 
     def __call__(self, stretch: Stretch) -> Iterator[Influence]:
-        questions, observed = self.questions, stretch.observed
-        classes = observed.classes[stretch.ranking.own]
-        overall = (
-            credits_of(questions, self.totals, stretch) - self.centres[stretch.number, classes]
-        )
+        questions, observed = self.questions, stretch.own
+        overall = credits_of(questions, self.totals, stretch)
+        overall -= self.centres[stretch.number].take(observed.classes)
         if observed.is_simple and (questions.is_multinomial or len(questions) == 1):
-            overall *= _bessel(self.totals)[classes]
+            overall *= _bessel(self.totals).take(observed.classes)
         yield Influence(OVERALL, overall)
         if len(questions) > 1:
             yield from (self._auc(k, stretch) for k in questions.asked_of(stretch.number))
@@ -119,16 +117,16 @@ class _Influences:
         totals = _sides(self.questions, question, self.totals)
         side = self.questions.events(observed.classes, question).astype(np.int8)
         values = ranking.concordance(order, side, observed.weight, totals)
-        values -= ranking.concordance_centres(self.aucs[question], totals)[side[order.own]]
-        if observed.is_simple:
-            values *= _bessel(totals)[side[order.own]]
+        values -= ranking.concordance_centres(self.aucs[question], totals).take(side[order.own])
+        if stretch.own.is_simple:
+            values *= _bessel(totals).take(side[order.own])
         return Influence(question, values)
 
     def _rates(self, stretch: Stretch) -> Iterator[Influence]:
         group = Grid(self.totals.sum()).groups(stretch.ranking, stretch.observed.weight)
         for g in np.flatnonzero(np.bincount(group)).tolist():
             rows = np.flatnonzero(group == g)
-            classes = stretch.observed.classes[rows]
+            classes = stretch.own.classes[rows]
             for k in self.questions.asked_of(stretch.number):
                 rate, size = (by_group[g] for by_group in self.rates[k])
                 yield Influence((k, g), (self.questions.events(classes, k) - rate) / size, rows)

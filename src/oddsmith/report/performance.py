@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import expit
 
 from oddsmith.assessment.evaluation import Evaluation
 from oddsmith.assessment.measures import Split
 from oddsmith.assessment.wording import between
 from oddsmith.errors import OddsmithError
+from oddsmith.probabilities import sigmoid
 from oddsmith.report.canvas import COLOURS, INK, MUTED, finish, legend, new_axes, short, subtitle
 from oddsmith.tables.wording import count
 
@@ -43,7 +43,7 @@ def calibration(evaluation: Evaluation, axes: Axes | None = None) -> Figure:
     axes = axes or new_axes(_SQUARE)[0]
     splits, entries = _shown(evaluation), []
     tops = (
-        max(s.groups["conf_high"].to_numpy().max(), expit(s.slivers.log_odds[-1])) for s in splits
+        max(s.groups["conf_high"].to_numpy().max(), sigmoid(s.slivers.log_odds)[-1]) for s in splits
     )
     top, is_alone = min(1.0, 1.08 * max(tops)), len(evaluation.splits) == 1
     (ideal,) = axes.plot([0, top], [0, top], color=MUTED, linewidth=0.8, linestyle="--")
@@ -57,7 +57,7 @@ def calibration(evaluation: Evaluation, axes: Axes | None = None) -> Figure:
             (curve,) = axes.plot(*smooth, color=INK if is_alone else colour, linewidth=1.1)
             entries += [(curve, "Smooth curve")] * is_alone
     if is_alone:
-        risks = expit(splits[0].slivers.log_odds)
+        risks = sigmoid(splits[0].slivers.log_odds)
         axes.plot(risks, 0 * risks, "|", color=MUTED, alpha=0.5, markersize=12, mew=0.7)
     legend(axes, [*entries, (ideal, "Perfect")], loc="lower right", bbox_to_anchor=(1, 0.03))
     axes.set(xlim=(0, top), ylim=(0, top), xlabel="Predicted probability", ylabel="Observed rate")
