@@ -131,7 +131,7 @@ def _factor_terms(parameters: Floats, rows: Points) -> tuple[float, Floats, Floa
     loss, gradient, hessian = 0.0, np.zeros(k + 1), np.zeros((k + 1, k + 1))
     step = max(_CELLS_AT_ONCE // k, _LEAST_ROWS)
     for start in range(0, len(rows.y), step):
-        z, classes, weight = (each[..., start : start + step] for each in rows)
+        z, classes, weight = Points(*(each[..., start : start + step] for each in rows))
         own, logs = (classes, np.arange(len(classes))), parameters[-1] * z + parameters[:-1, None]
         logs -= logs.max(axis=0)
         chances = np.exp(logs)

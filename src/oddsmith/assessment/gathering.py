@@ -4,39 +4,38 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
-import polars as pl
 from msgspec import structs
 
+from oddsmith.arrays import Floats
 from oddsmith.assessment.forecasts import Questions
 from oddsmith.assessment.judged import Judged, Sampling, Scored
-from oddsmith.assessment.scoring import BatchScorer, Gathered, Place, Unscored, intercepts_of
+from oddsmith.assessment.scoring import BatchScorer, Gathered, Place
 from oddsmith.assessment.stretches import check_size, memory_needed, scores_at_once
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.engine import family_of
 from oddsmith.model.drift import Drift
-from oddsmith.model.feeding import score_batches
+from oddsmith.model.feeding import Feed, NewRows, Reader, has_column
 from oddsmith.model.scoring import Scorer
 from oddsmith.model.state import ModelState
 from oddsmith.shards import Budget, Shards, spool
 from oddsmith.tables.expressions import Name
 from oddsmith.tables.files import Batch, ColumnType, SparseReader, TableReader
 from oddsmith.tables.rows import values_of
-from oddsmith.tables.terms import FEATURES, Matrix
 from oddsmith.tables.wording import quoted
-
-Reader = TableReader | SparseReader
 
 
 def new_rows(
-    state: ModelState, reader: Reader, given: Sampling, budget: Budget, with_drift: bool
+    state: ModelState, reader: Reader, frame: Any, given: Sampling, budget: Budget, with_drift: bool
 ) -> Judged:
+    """`frame` is the reader's data, if no option could change its cells."""
     sampling, notes = _choose_sampling(state, reader, given)
-    questions = Questions(family_of(state.outcome), intercepts_of(state))
-    drift = Drift(state) if with_drift else None
+    questions = Questions(family_of(state.outcome), _intercepts(state))
+    drift = Drift(state, sampling.amounts(state.outcome)) if with_drift else None
     score = BatchScorer(Scorer(_for_scoring(state)), sampling, drift)
-    gathered = _gather(score, reader, questions, budget)
+    gathered = _gather(score, reader, frame, questions, budget)
     (account,) = gathered.sum(lambda part: (part.account,))
     if not account.n_kept:
         raise OddsmithError(" ".join(["There is no row to evaluate.", *account.notes()]))
@@ -86,7 +85,7 @@ def _choose_sampling(
         if name is not None:
             reader.find(name)
             chosen[role] = name
-        elif usual is not None and _has(reader, usual):
+        elif usual is not None and has_column(reader, usual):
             chosen[role] = usual
         elif usual is not None:
             effect = "are taken as independent" if role == "cluster" else "count once each"
@@ -94,81 +93,73 @@ def _choose_sampling(
     return Sampling(**chosen), notes
 
 
-def _has(reader: TableReader, name: str) -> bool:
-    try:
-        return bool(reader.find(name))
-    except OddsmithError:
-        return False
+def _intercepts(state: ModelState) -> Floats:
+    """As the family takes them."""
+    intercepts = state.estimates.intercepts
+    if state.outcome.family == "ordinal":
+        return -intercepts.T
+    return state.by_level(intercepts.sum(axis=1, keepdims=True)).T
 
 
 def _gather(
-    score: BatchScorer, reader: Reader, questions: Questions, budget: Budget
+    score: BatchScorer, reader: Reader, frame: Any, questions: Questions, budget: Budget
 ) -> Shards[Gathered]:
-    state = score.scorer.state
-    matrix = next((f for f in state.encoding.factors if isinstance(f, Matrix)), None)
-    if isinstance(reader, SparseReader) == (matrix is None):
-        next(score_batches(score.scorer, reader))  # raises, and says which kind of file is wanted
+    state, cluster = score.scorer.state, score.sampling.cluster
+    feed = _feed(state, reader, score.sampling)
+    # Clusters are only hashed, since sorting out many labels is slow.
+    types = {cluster: ColumnType("text")} | feed.types if cluster else feed.types
+
+    def unpack(batch: Batch) -> NewRows:
+        return feed.unpack(batch)._replace(kept=batch.frame[[cluster]] if cluster else None)
+
+    batches: Iterator[NewRows]
     if isinstance(reader, SparseReader):
-        assert matrix is not None
-        batches = _sparse_batches(reader, matrix)
+        batches = map(_with_label, feed.read(reader, ["label"]))
+    elif (remote := reader.conformed(types, feed.levels)) is not None:
+        check_size(questions, 0, budget, len(remote))
+        places = [Place(i, within=f" of partition {i}") for i in range(len(remote))]
+        return remote.map(lambda batch, at: score(unpack(batch), at), places).keep()
+    elif cluster:
+        batches = map(unpack, reader.batches(types, feed.levels))
     else:
-        types, levels = _wanted(state, reader, score.sampling)
-        unpack = partial(_unpacked, score.sampling.cluster, _values_needed(state, score.sampling))
-        if (remote := reader.conformed(types, levels)) is not None:
-            check_size(questions, 0, budget, len(remote))
-            places = [Place(i, within=f" of partition {i}") for i in range(len(remote))]
-            return remote.map(lambda batch, at: score(unpack(batch), at), places).keep()
-        batches = map(unpack, reader.batches(types, levels))
+        batches = feed.read(reader, (), frame)
     parts = _even_parts(score, batches, questions, budget)
     return spool(parts, budget, lambda part: memory_needed(questions, len(part.scored.products)))
 
 
-def _wanted(
-    state: ModelState, reader: TableReader, sampling: Sampling
-) -> tuple[dict[str, ColumnType], dict[str, list[str]]]:
-    """The columns to read, with their types and their known labels."""
-    encoding, outcome = state.encoding, state.outcome
-    if absent := [column.name for column in outcome.inputs if not _has(reader, column.name)]:
+def _feed(state: ModelState, reader: Reader, sampling: Sampling) -> Feed:
+    """Of the model's columns, the outcome's and the weights."""
+    outcome, amounts = state.outcome, sampling.amounts(state.outcome)
+    types = dict.fromkeys(amounts, ColumnType("number"))
+    types |= {column.name: column.type for column in outcome.inputs}
+    is_text = isinstance(node := outcome.expression, Name) and types[node.name].kind == "text"
+    feed = Feed(state.encoding, types, {outcome.inputs[0].name: outcome.names} if is_text else {})
+    feed.check_format(reader)
+    absent = [column.name for column in outcome.inputs if not has_column(reader, column.name)]
+    if absent and isinstance(reader, TableReader):
         raise OddsmithError(
             f"To be evaluated, {reader.name} needs the outcome's column {quoted(absent)}. "
             "For rows whose outcome is not known, use predict."
         )
-    amounts = filter(None, [sampling.weights, sampling.sampling_weights, outcome.trials])
-    types = {sampling.cluster: ColumnType("text")} if sampling.cluster else {}
-    types |= {column.name: column.type for column in (*outcome.inputs, *encoding.inputs)}
-    types |= dict.fromkeys(amounts, ColumnType("number"))
-    levels = {name: list(known) for name, known in encoding.known_labels.items()}
-    if isinstance(outcome.expression, Name):
-        levels[outcome.expression.name] = outcome.names
-    return types, levels
+    if labels := [name for name in amounts if feed.types[name].kind == "text"]:
+        raise OddsmithError(f"The model reads {quoted(labels)} as labels, so it cannot be weights.")
+    return feed
 
 
-def _values_needed(state: ModelState, sampling: Sampling) -> set[str | None]:
-    """Not the cluster's, unless it has another part too: sorting many labels is slow."""
-    inputs = (column.name for column in (*state.outcome.inputs, *state.encoding.inputs))
-    return {*inputs, sampling.weights, sampling.sampling_weights, state.outcome.trials}
-
-
-def _unpacked(cluster: str | None, needed: set[str | None], batch: Batch) -> Unscored:
-    columns = {series.name: values_of(series) for series in batch.frame if series.name in needed}
-    return Unscored(columns, batch.problems, batch.frame[cluster] if cluster else None)
-
-
-def _sparse_batches(reader: SparseReader, matrix: Matrix) -> Iterator[Unscored]:
-    for block in reader.batches(matrix.n_columns, matrix.first_index):
-        readable = pl.repeat(None, len(block.label), dtype=pl.String, eager=True)
-        yield Unscored({FEATURES: block.matrix, "label": values_of(block.label)}, readable)
+def _with_label(rows: NewRows) -> NewRows:
+    assert rows.kept is not None
+    return NewRows({**rows.columns, "label": values_of(rows.kept["label"])}, rows.n)
 
 
 def _even_parts(
-    score: BatchScorer, batches: Iterator[Unscored], questions: Questions, budget: Budget
+    score: BatchScorer, batches: Iterator[NewRows], questions: Questions, budget: Budget
 ) -> Iterator[Gathered]:
     """As large as can be worked on at once, whatever the batches' sizes."""
     size = max(scores_at_once(budget) // questions.family.width, 1)
     waiting: list[Gathered] = []
     start = number = 0
     for batch in batches:
-        done, n = 0, len(batch.unreadable)
+        done, n = 0, batch.n
         while done < n or not number:
             rows = slice(done, min(n, done + size - start % size))
             waiting.append(score(batch.cut(rows), Place(number, start)))

@@ -65,7 +65,8 @@ class Tally:
         filled = bounds[:-1] < bounds[1:]
         starts, stops = bounds[:-1][filled], bounds[1:][filled]
         sums, least, most = np.zeros((5, count)), np.full(count, np.inf), np.full(count, -np.inf)
-        for total, factor in zip(sums, (1, event, x, sigmoid(x), weight), strict=True):
+        sums[0, filled] = np.add.reduceat(weight, starts)
+        for total, factor in zip(sums[1:], (event, x, sigmoid(x), weight), strict=True):
             total[filled] = np.add.reduceat(weight * factor, starts)
         least[filled], most[filled] = x[starts], x[stops - 1]
         return cls(sums, least, most)

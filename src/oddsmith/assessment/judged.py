@@ -11,11 +11,9 @@ import polars as pl
 from oddsmith.arrays import Array, Floats
 from oddsmith.assessment.forecasts import Cases, Forecasts, Questions
 from oddsmith.assessment.observed import Observed
-from oddsmith.assessment.stretches import (
-    Stretch,
-    stretches_of,
-)
+from oddsmith.assessment.stretches import Stretch, stretches_of
 from oddsmith.shards import Budget, Held, Shards
+from oddsmith.tables.outcomes import Outcome
 
 
 class Sampling(NamedTuple):
@@ -24,6 +22,10 @@ class Sampling(NamedTuple):
     weights: str | None = None
     sampling_weights: str | None = None
     cluster: str | None = None
+
+    def amounts(self, outcome: Outcome) -> list[str]:
+        """The columns that say how much a row counts."""
+        return list(filter(None, [self.weights, self.sampling_weights, outcome.trials]))
 
 
 class Scored(NamedTuple):

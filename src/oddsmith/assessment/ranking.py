@@ -37,7 +37,7 @@ class Ranking:
     def reaching(self, mass: Floats) -> Floats:
         """For each row, the mass that scores as high or higher."""
         sums = self.cumulative(mass)
-        return (sums[-1] - sums[:-1])[self._run]
+        return np.asarray(sums[-1] - sums[:-1])[self._run]
 
     def roc_corners(self, event: Array, weight: Floats) -> Floats:
         """Three rows: the least score that is called positive, and the false and true rates."""

@@ -12,12 +12,11 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.assessment.judged import Sampling, Scored
 from oddsmith.assessment.observed import Observed
 from oddsmith.errors import OddsmithError
-from oddsmith.model.drift import Drift, row_weight
+from oddsmith.model.drift import Drift
+from oddsmith.model.feeding import NewRows
 from oddsmith.model.scoring import Scorer
-from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import (
     MISSING,
-    Columns,
     as_labels,
     evaluate,
     is_missing,
@@ -25,7 +24,7 @@ from oddsmith.tables.expressions import (
 )
 from oddsmith.tables.outcomes import Outcome
 from oddsmith.tables.responses import Response, split_trials
-from oddsmith.tables.rows import Rows, take
+from oddsmith.tables.rows import Rows
 from oddsmith.tables.wording import count, quoted
 
 _MOST_FINDINGS = 10
@@ -70,19 +69,6 @@ class Gathered(NamedTuple):
         return cls(Scored.joined(scored), sum(others, first))
 
 
-class Unscored(NamedTuple):
-    """`unreadable` says, by row, why a cell could not be read."""
-
-    columns: Columns
-    unreadable: pl.Series
-    clusters: pl.Series | None = None
-
-    def cut(self, rows: slice) -> Unscored:
-        columns = {name: take(values, rows) for name, values in self.columns.items()}
-        clusters = None if self.clusters is None else self.clusters[rows]
-        return Unscored(columns, self.unreadable[rows], clusters)
-
-
 class Place(NamedTuple):
     """A batch's number; and for messages, the rows before it and what they are counted within."""
 
@@ -97,11 +83,10 @@ class BatchScorer:
     sampling: Sampling
     drift: Drift | None
 
-    def __call__(self, batch: Unscored, place: Place) -> Gathered:
-        columns, unreadable = batch.columns, batch.unreadable
-        state, sampling = self.scorer.state, self.sampling
+    def __call__(self, batch: NewRows, place: Place) -> Gathered:
+        columns, state, sampling = batch.columns, self.scorer.state, self.sampling
         outcome, weights = state.outcome, sampling.weights or sampling.sampling_weights
-        keep = np.ones(len(unreadable), dtype=bool)
+        keep = np.ones(batch.n, dtype=bool)
         left_out, doubtful = Counter[str](), Counter[str]()
 
         def leave_out(rows: Array, why: str) -> None:
@@ -109,14 +94,13 @@ class BatchScorer:
             keep[rows] = False
 
         with np.errstate(all="ignore"):
-            *_, products, findings = self.scorer.linear(columns, len(keep), unreadable)
+            *_, products, findings = self.scorer.linear(columns, batch.n, batch.unreadable)
         for found in findings:
             if found.fatal:
                 leave_out(found.rows, found.message)
             else:
                 doubtful[found.message] += len(found.rows)
-        amounts = [name for name in (weights, outcome.trials) if name is not None]
-        for name in amounts:
+        for name in sampling.amounts(outcome):
             _check_amounts(name, columns[name], place)
             leave_out(~(columns[name] > 0), f"{name} is missing or 0")
         truth = evaluate(outcome.expression, columns)
@@ -127,7 +111,8 @@ class BatchScorer:
         else:
             _check_successes(outcome, truth, columns[outcome.trials], keep)
         kept = {"products": products.T, "truth": truth}
-        if (clusters := batch.clusters) is not None:
+        if sampling.cluster and batch.kept is not None:
+            clusters = batch.kept[sampling.cluster]
             leave_out(clusters.is_null().to_numpy(), f"{sampling.cluster} is missing")
             labels = clusters if clusters.dtype.is_float() else clusters.cast(pl.String)
             kept["cluster"] = labels.hash().to_numpy().view(np.int64)
@@ -143,10 +128,10 @@ class BatchScorer:
             response = split_trials(outcome, rows, truth, columns[outcome.trials][which])
         response = replace(response, cluster_keys=response.rows.columns.get("cluster"))
         observed = Observed.of(response, sampling.sampling_weights is not None, place.number)
-        drift = self.drift.counts(columns, row_weight(columns, amounts)) if self.drift else 0
+        drift = self.drift.counts(columns) if self.drift else 0
         total = n if weight is None else weight.sum()
         return Gathered(
-            Scored(_in_family_layout(state, response.rows.columns["products"]), observed),
+            Scored(state.by_level(response.rows.columns["products"].T).T, observed),
             Account(len(keep), n, total, response.log_arrangements, left_out, doubtful, drift),
         )
 
@@ -165,15 +150,16 @@ def _classes(outcome: Outcome, truth: Any) -> tuple[Array, str]:
     # A categorical column of numbers is read as text, though the model's levels are numbers.
     known = {key: k for k, level in enumerate(outcome.levels) for key in (level, level_name(level))}
     codes = [known.get(level, 0 if outcome.pooled else MISSING) for level in labels.levels]
-    unknown = [level_name(x) for x, code in zip(labels.levels, codes, strict=True) if code < 0]
-    if unknown and outcome.family == "binary":
+    classes = np.array([*codes, MISSING], dtype=np.int32)[labels.codes]
+    strange = labels.codes[(classes == MISSING) & (labels.codes != MISSING)]
+    if len(strange) and outcome.family == "binary":
+        unknown = sorted(level_name(labels.levels[code]) for code in np.unique(strange))
         raise OddsmithError(
             f"The outcome {outcome.label!r} has {quoted(unknown)}, but the model knows only "
             f"{quoted(outcome.names)}. Spell it as in training, or list what is to be left out "
             "in `missing_values` (--missing-values)."
         )
-    why = f"{outcome.label} is a class that training never saw"
-    return np.array([*codes, MISSING], dtype=np.int32)[labels.codes], why
+    return classes, f"{outcome.label} is a class that training never saw"
 
 
 def _check_successes(outcome: Outcome, events: Floats, trials: Floats, used: Array) -> None:
@@ -183,20 +169,3 @@ def _check_successes(outcome: Outcome, events: Floats, trials: Floats, used: Arr
             f"{outcome.label!r} counts the successes out of {outcome.trials!r}, so a row cannot "
             f"have {events[bad][0]:g} out of {trials[bad][0]:g}."
         )
-
-
-def intercepts_of(state: ModelState) -> Floats:
-    """As the family takes them."""
-    estimates = state.estimates
-    intercepts = estimates.intercepts.T
-    if state.outcome.family == "ordinal":
-        return -intercepts
-    blank = np.zeros((1, len(estimates.coefficients)))
-    return _in_family_layout(state, intercepts if intercepts.size else blank)
-
-
-def _in_family_layout(state: ModelState, by_predictor: Floats) -> Floats:
-    """A multinomial family has a column for the reference class too."""
-    if state.outcome.family == "multinomial" and state.penalty is None:
-        return np.insert(by_predictor, state.outcome.reference, 0.0, axis=1)
-    return by_predictor

@@ -49,7 +49,7 @@ def predict(
 
     from oddsmith.inference.layouts import printable
     from oddsmith.inference.shifts import drift_summary
-    from oddsmith.model.feeding import one_ahead, read_rows, score_rows
+    from oddsmith.model.feeding import Feed, one_ahead, score_rows
     from oddsmith.model.predictor import DriftTally
     from oddsmith.model.scoring import Scorer
     from oddsmith.model.storage import read_model
@@ -65,9 +65,8 @@ def predict(
 
     def tables() -> Iterator[pl.DataFrame]:
         nonlocal unscored
-        batches = read_rows(state.encoding, reader, keep or (), tally.amounts if tally else ())
-        scored = (score_rows(scorer, tally.add(x) if tally else x) for x in one_ahead(batches))
-        for table, findings in scored:
+        for rows in one_ahead((tally or Feed(state.encoding)).read(reader, keep or ())):
+            table, findings = score_rows(scorer, rows)
             found.update({finding.message: len(finding.rows) for finding in findings})
             unscored += table["prediction"].null_count()
             yield table

@@ -55,10 +55,7 @@ class _Lowered(NamedTuple):
 
 def lower(state: ModelState) -> Plan:
     encoding, outcome = state.encoding, state.outcome
-    parameters = state.estimates.parameters
-    if outcome.family == "multinomial":
-        parameters = np.zeros((len(outcome.levels), parameters.shape[1]))
-        parameters[state.modelled] = state.estimates.parameters
+    parameters = state.by_level(state.estimates.parameters)
     constants, coefficients = np.hsplit(parameters, [state.estimates.intercepts.shape[1]])
 
     lowering = _Lowering(state)

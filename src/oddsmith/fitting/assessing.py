@@ -71,7 +71,9 @@ class AssessedModel(InferringModel):
         if data is not None:
             reader = open_table(data, ReadOptions.of(reading), scheduler)
             native = self._native if isinstance(reader, SparseReader) else reader.to_native
-            judged = new_rows(self.state, reader, sampling, budget, drift)
+            judged = new_rows(
+                self.state, reader, None if reading or scheduler else data, sampling, budget, drift
+            )
             return Evaluation(self.state, judged, level, native)
         if (sample := self._rows_at_hand()) is None:
             raise OddsmithError("A saved model keeps no rows. Pass `data` that has the outcome.")

@@ -12,7 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.model.aliases import Aliases
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Columns, Values, as_labels
-from oddsmith.tables.terms import Encoding, Matrix, date_name
+from oddsmith.tables.terms import Encoding, Input, Matrix, date_name
 
 LEAST_SHARE = 1e-4  # an empty bin would make the index infinite
 MOST_LEVELS = 30  # chance alone adds about (bins - 1) / rows to the index
@@ -65,19 +65,24 @@ def row_weight(columns: Columns, amounts: Iterable[str]) -> Floats | None:
 
 
 class Drift:
-    """A model's bins. Sum `counts` over batches of rows, and hand the sum to `table`."""
+    """A model's bins. Sum `counts` over batches of rows, and hand the sum to `table`.
 
-    def __init__(self, state: ModelState) -> None:
+    Rows are weighted by those of the `amounts` that they have.
+    """
+
+    def __init__(self, state: ModelState, amounts: Iterable[str]) -> None:
         self._encoding = encoding = state.encoding
+        self._amounts = list(amounts)
         self._histograms = state.need_population("drift").histograms
         if any(isinstance(factor, Matrix) for factor in encoding.factors):
             raise OddsmithError("Drift is measured by named column, and LIBSVM text has none.")
         self._aliases = Aliases(encoding)
         self._bins = {name: level_bins(encoding, name) for name in self._histograms}
 
-    def counts(self, columns: Columns, weight: Floats | None = None) -> Floats:
+    def counts(self, columns: Columns) -> Floats:
         """The observations in every bin of every column, end to end."""
         found, columns = [np.empty(0)], self._aliases.in_columns(columns)
+        weight = row_weight(columns, self._amounts)
         for name, histogram in self._histograms.items():
             if (bins := self._bins[name]) is not None:
                 found.append(count_levels(bins, columns[name], weight))
@@ -90,9 +95,11 @@ class Drift:
         if self._histograms and not counts.any():
             raise OddsmithError("There are no rows in which to measure drift.")
         rows, start = [], 0
-        for name, histogram in self._histograms.items():
+        for column, (name, histogram) in zip(
+            self._encoding.inputs, self._histograms.items(), strict=True
+        ):
             stop = start + len(histogram.counts)
-            both, names = np.array([histogram.counts, counts[start:stop]]), self._bin_names(name)
+            both, names = np.array([histogram.counts, counts[start:stop]]), self._bin_names(column)
             both, names = _without_rare_levels(both, names)
             shares = both / both.sum(axis=1, keepdims=True)
             before, after = np.maximum(shares, LEAST_SHARE)
@@ -103,18 +110,17 @@ class Drift:
         table = pl.DataFrame(rows, _SCHEMA, orient="row")
         return table.sort("psi", descending=True, maintain_order=True)
 
-    def _bin_names(self, name: str) -> list[str]:
-        encoding, edges = self._encoding, self._histograms[name].edges
+    def _bin_names(self, column: Input) -> list[str]:
+        encoding, edges = self._encoding, self._histograms[name := column.name].edges
         if (factor := encoding.categories.get(name)) is not None:
             names = [factor.level_name(level) for level in factor.levels if level is not None]
             return [*names, "(unseen)", "(missing)"]
         if edges is None:
             return [*encoding.known_labels[name], "(other)", "(missing)"]
-        column = next(column for column in encoding.inputs if column.name == name)
         is_time = column.type.kind == "time"
         if is_time and column.range and not any(end % 1 for end in column.range):
             edges = np.ceil(edges)  # of whole days, the first in each bin
-        cuts = [date_name(edge) if is_time else f"{edge:.12g}" for edge in edges]
+        cuts = [date_name(edge) if is_time else f"{edge:.12g}" for edge in edges.tolist()]
         inner = [f"{low} to {high}" for low, high in pairwise(cuts)]
         names = [f"under {cuts[0]}", *inner, f"{cuts[-1]} and over"] if cuts else ["any value"]
         return [*names, "(unseen)", "(missing)"]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from oddsmith.arrays import Array, Floats
+from oddsmith.arrays import Floats
 from oddsmith.tables.expressions import (
     MISSING,
     Apply,
@@ -23,6 +23,7 @@ from oddsmith.tables.expressions import (
 from oddsmith.tables.rows import take
 from oddsmith.tables.terms import Categorical, Encoding, Matrix, date_name
 
+_CELLS_AT_ONCE = 1 << 15
 _NO_PROBLEM = pl.Series("problem", [None], dtype=pl.String)
 
 
@@ -56,13 +57,13 @@ def describe(findings: Sequence[Finding], n: int) -> pl.Series:
     return pl.Series("problem", texts, pl.String).gather(pl.Series(codes.astype(np.uint32)))
 
 
-def _is_far(x: Floats, low: float, high: float) -> Mask:
+def _is_far(x: Floats, low: Any, high: Any) -> Mask:
     """Outside a range by over half its length, or positive and under a tenth of its low end.
 
     A share given as 0.05 where training had 5 is near in distance, and wrong all the same.
     """
     margin = (high - low) / 2
-    return (x < low - margin) | (x > high + margin) | ((x > 0) & (x < low / 10))
+    return np.asarray((x < low - margin) | (x > high + margin) | ((x > 0) & (x < low / 10)))
 
 
 def _unfilled(node: Expression) -> Iterator[str]:
@@ -81,6 +82,7 @@ class Inspector:
         self.encoding = encoding
         self.unseen_adds_nothing = unseen_adds_nothing
         self.ranges = [(c, *c.range) for c in encoding.inputs if c.range is not None]
+        self._ends = np.array([ends for _, *ends in self.ranges], float).reshape(-1, 2).T
         self.categoricals = [
             (f, factor)
             for f, factor in enumerate(encoding.factors)
@@ -101,7 +103,7 @@ class Inspector:
         findings = []
         undefined = ~np.asarray(np.isfinite(predictors).all(axis=0))
         for f, factor in self.categoricals:
-            if has_gaps := _least(values[f]) < 0:
+            if has_gaps := values[f].min(initial=0) < 0:
                 undefined |= values[f] == MISSING
             if (has_gaps or factor.pooled) and (new := values[f] == factor.unseen_code).any():
                 findings.append(self._unseen(factor, new, columns))
@@ -116,7 +118,7 @@ class Inspector:
             undefined[rows] = False
         if undefined.any():
             findings[:0] = self._causes(undefined, columns)
-        findings.extend(self._far_values(columns))
+        findings.extend(self._far_values(columns, len(undefined)))
         return [finding for finding in findings if len(finding.rows)]
 
     def _unseen(self, factor: Categorical, suspects: Mask, columns: Columns) -> Finding:
@@ -156,24 +158,21 @@ class Inspector:
                 yield Finding(f"{factor.label} has no finite value", rows, True)
         yield Finding("the values are too large to score", np.flatnonzero(unexplained), True)
 
-    def _far_values(self, columns: Columns) -> Iterator[Finding]:
-        for column, low, high in self.ranges:
-            x = columns[column.name]
-            if not (_least(x) < low or _greatest(x) > high):
-                continue
-            if not len(rows := _is_far(x, low, high).nonzero()[0]):
-                continue
-            show = date_name if column.type.kind == "time" else "{:.6g}".format
-            message = (
-                f"{column.name} is far outside its training range, {show(low)} to {show(high)}"
+    def _far_values(self, columns: Columns, n: int) -> Iterator[Finding]:
+        step = max(_CELLS_AT_ONCE // max(n, 1), 1)
+        for start in range(0, len(self.ranges) if n else 0, step):
+            some, (low, high) = (
+                self.ranges[start : start + step],
+                self._ends[:, start : start + step],
             )
-            yield Finding(message, rows, False)
-
-
-# A reduction's fixed cost would be most of the time that one row takes.
-def _least(x: Array) -> float:
-    return float(np.fmin.reduce(x) if len(x) > 1 else x[0] if len(x) else 0)
-
-
-def _greatest(x: Array) -> float:
-    return float(np.fmax.reduce(x) if len(x) > 1 else x[0] if len(x) else 0)
+            x = np.array([columns[column.name] for column, _, _ in some])
+            # If any value is far then an extreme is, unless the least hides a tiny one.
+            least, greatest = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
+            suspects = _is_far(np.array([least, greatest]), low, high).any(axis=0)
+            for j in np.flatnonzero(suspects | ((least <= 0) & (low > 0))):
+                column, rows = some[j][0], _is_far(x[j], low[j], high[j]).nonzero()[0]
+                show = date_name if column.type.kind == "time" else "{:.6g}".format
+                ends = f"{show(low[j])} to {show(high[j])}"
+                yield Finding(
+                    f"{column.name} is far outside its training range, {ends}", rows, False
+                )

@@ -76,7 +76,7 @@ def _unordered(
     if m == 1:
         yield predictors[0], crossed[0, 0]
         return
-    predictors = np.insert(predictors, reference, 0.0, axis=0)
+    predictors = state.by_level(predictors)
     for k in range(m + 1):
         rivals = predictors.copy()
         rivals[k] = -np.inf

@@ -19,16 +19,22 @@ _CELLS_AT_ONCE, _FEWEST_ROWS = 100_000, 1_000
 
 
 class _Contest(NamedTuple):
-    """Each row's likeliest class and its runner-up, as linear predictors. -1 is the reference."""
+    """Each row's likeliest level and its runner-up."""
 
     first: Integers
     second: Integers
 
-    def lead(self, by_predictor: Floats) -> Floats:
-        """The first's less the second's, from (predictors, rows) or (predictors, 1)."""
-        rows = np.arange(len(self.first)) % by_predictor.shape[1]
-        first, second = (np.where(side < 0, 0.0, by_predictor[side, rows]) for side in self)
-        return np.asarray(first - second)
+    @classmethod
+    def of(cls, predictors: Floats, probabilities: Floats) -> _Contest:
+        """The runner-up is found from the predictors, since probabilities can round to 0."""
+        first, others = probabilities.argmax(axis=0), predictors.copy()
+        others[first, np.arange(len(first))] = -np.inf
+        return cls(first, others.argmax(axis=0))
+
+    def lead(self, by_level: Floats) -> Floats:
+        """The first's less the second's, from (levels, rows) or (levels, 1)."""
+        rows = np.arange(len(self.first)) % by_level.shape[1]
+        return np.asarray(by_level[self.first, rows] - by_level[self.second, rows])
 
 
 class _Ranked(NamedTuple):
@@ -55,7 +61,8 @@ class Explainer:
             )
         population, encoding = state.need_population("reasons"), state.encoding
         self._state, self._means = state, population.means
-        coefficients, intercepts = state.estimates.coefficients, state.estimates.intercepts
+        self._coefficients = coefficients = state.by_level(state.estimates.coefficients)
+        intercepts = state.by_level(state.estimates.intercepts)
         sign = -1.0 if state.outcome.family == "ordinal" else 1.0
         self._intercepts = sign * intercepts[:, :1].sum(axis=1, keepdims=True)
         average = coefficients @ population.means + population.offset_means.sum()
@@ -77,12 +84,12 @@ class Explainer:
     ) -> list[pl.Series]:
         """`predictors` hold the offset, and not the intercepts."""
         n, contest, against = predictors.shape[1], None, []
-        predictors = predictors + self._intercepts
+        predictors = self._state.by_level(predictors) + self._intercepts
         log_odds, baseline = predictors[0], np.full(n, self._baselines[0, 0])
         if self._state.outcome.family == "multinomial":
-            contest, runner_up = self._contest(predictors, probabilities)
+            contest = _Contest.of(predictors, probabilities)
             log_odds, baseline = contest.lead(predictors), contest.lead(self._baselines)
-            against = [pl.Series("against", self._state.outcome.levels).gather(runner_up)]
+            against = [pl.Series("against", self._state.outcome.levels).gather(contest.second)]
         ranked = _Ranked(
             np.empty((self._n_reasons, n), np.uint32), np.empty((self._n_reasons, n)), np.empty(n)
         )
@@ -97,18 +104,6 @@ class Explainer:
             found += [names, pl.Series(f"amount_{rank}", amounts)]
         sums = {"remainder": ranked.remainder, "baseline": baseline, "log_odds": log_odds}
         return [*found, *map(pl.Series, sums, sums.values(), strict=True), *against]
-
-    def _contest(self, predictors: Floats, probabilities: Floats) -> tuple[_Contest, Integers]:
-        """With the runner-up's level, found from predictors since probabilities can round to 0."""
-        modelled, n = self._state.modelled, predictors.shape[1]
-        predictor_of = np.full(len(probabilities), -1)
-        predictor_of[modelled] = np.arange(len(modelled))
-        scores = np.zeros_like(probabilities)
-        scores[modelled] = predictors
-        first = probabilities.argmax(axis=0)
-        scores[first, np.arange(n)] = -np.inf
-        second = scores.argmax(axis=0)
-        return _Contest(predictor_of[first], predictor_of[second]), second
 
     def _rank_columns(
         self,
@@ -128,8 +123,7 @@ class Explainer:
                 amounts = np.repeat(-constants, size, axis=1)
             else:
                 pair = _Contest(contest.first[rows], contest.second[rows])
-                padded = np.pad(constants, [(0, 0), (0, 1)])
-                amounts = padded.take(pair.second, axis=1) - padded.take(pair.first, axis=1)
+                amounts = constants.take(pair.second, axis=1) - constants.take(pair.first, axis=1)
             for shares, effect in attribution.effects(some, [x[rows] for x in offsets], size):
                 amount = effect[0] if contest is None else pair.lead(effect)
                 for column, share in shares.items():
@@ -141,18 +135,15 @@ class Explainer:
             ranked.remainder[rows] = amounts.sum(axis=0)
 
     def _rank_features(self, matrix: Any, contest: _Contest | None, ranked: _Ranked) -> None:
-        coefficients = self._state.estimates.coefficients
-        groups = [(np.arange(matrix.shape[0]), coefficients[0])]
+        by_level = self._coefficients
+        pairs = np.zeros(matrix.shape[0], np.intp)
         if contest is not None:
-            padded = np.pad(coefficients, [(0, 1), (0, 0)])
-            groups = (  # type: ignore[assignment]
-                (
-                    np.flatnonzero((contest.first == a) & (contest.second == b)),
-                    padded[a] - padded[b],
-                )
-                for a, b in set(zip(contest.first.tolist(), contest.second.tolist(), strict=True))
-            )
-        for rows, slopes in groups:
+            pairs = contest.first * len(by_level) + contest.second
+        order = pairs.argsort(kind="stable")
+        distinct, starts = np.unique(pairs[order], return_index=True)
+        for pair, rows in zip(distinct, np.split(order, starts)[1:], strict=True):
+            first, second = divmod(pair, len(by_level))
+            slopes = by_level[0] if contest is None else by_level[first] - by_level[second]
             found = _largest_sparse(matrix[rows], slopes, self._means, self._n_reasons)
             ranked.columns[:, rows], ranked.amounts[:, rows] = found
 

@@ -104,10 +104,7 @@ class Scorer:
             predictors = predictors + intercepts
         if outcome.family == "binary":
             return sigmoid(predictors)
-        if len(predictors) < len(outcome.levels):
-            before, after = predictors[: outcome.reference], predictors[outcome.reference :]
-            predictors = np.concatenate([before, np.zeros((1, predictors.shape[1])), after])
-        return softmax(predictors)
+        return softmax(self.state.by_level(predictors))
 
     def _chosen(self, probabilities: Floats) -> Any:
         if self.state.outcome.family == "binary":

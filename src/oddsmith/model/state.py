@@ -43,16 +43,15 @@ class Errors(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def words(self) -> str | None:
-        parts = [
-            f"sandwich ({self.kind})"
-            if self.kind != "HC0" or not (self.cluster or self.survey)
-            else "sandwich"
-        ]
-        parts += [f"clustered by {self.cluster} ({self.n_clusters:,} clusters)"] * bool(
-            self.cluster
-        )
-        parts += [f"with the survey weights {self.survey}"] * bool(self.survey)
-        return ", ".join(parts) if self.is_robust else None
+        if not self.is_robust:
+            return None
+        is_usual = self.kind == "HC0" and (self.cluster or self.survey)
+        parts = ["sandwich" if is_usual else f"sandwich ({self.kind})"]
+        if self.cluster:
+            parts.append(f"clustered by {self.cluster} ({self.n_clusters:,} clusters)")
+        if self.survey:
+            parts.append(f"with the survey weights {self.survey}")
+        return ", ".join(parts)
 
 
 class Profile(msgspec.Struct, frozen=True, eq=False):
@@ -211,3 +210,10 @@ class ModelState(msgspec.Struct, frozen=True, eq=False, kw_only=True):
         """
         levels = range(len(self.outcome.levels))
         return [k for k in levels if self.penalty is not None or k != self.outcome.reference]
+
+    def by_level(self, by_predictor: Floats) -> Floats:
+        """With a row of zeros for a multinomial model's reference level, if that has none."""
+        if self.outcome.family != "multinomial" or self.penalty is not None:
+            return by_predictor
+        k, zeros = self.outcome.reference, np.zeros_like(by_predictor[:1])
+        return np.concatenate([by_predictor[:k], zeros, by_predictor[k:]])
