@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 from sklearn import metrics
 
 import oddsmith
@@ -108,6 +108,35 @@ def test_a_confident_mistake_has_a_finite_loss():
     result = fit.evaluate({"x": [1e4, -1e4], "y": [0, 0]})
     assert result.log_loss == pytest.approx((intercept + slope * 1e4) / 2)
     assert any("far outside" in note for note in result.notes)
+
+
+def test_a_class_s_confident_mistake_costs_in_full():
+    fit, rows = oddsmith.fit("y ~ x", simulated(0, 300, 3)), {"x": [1e4, 0.0, 1.0], "y": [0, 1, 2]}
+    intercepts, slopes = np.c_[[0, 0], fit.coefficients()["estimate"].to_numpy().reshape(2, 2).T]
+    z = intercepts + np.outer(rows["x"], slopes)
+    for k, loss in enumerate(fit.evaluate(rows).by_class["log_loss"]):
+        log_odds = z[:, k] - logsumexp(np.delete(z, k, axis=1), axis=1)
+        expected = np.logaddexp(0, np.where(np.arange(3) == k, -log_odds, log_odds)).mean()
+        assert loss == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("copies", [1, 6])
+def test_every_kind_of_frame_gives_the_figures_of_the_file(copies, tmp_path):
+    fit = oddsmith.fit("size ~ lwt + C(race)", BIRTHS, weights="copies")
+    rows = pl.concat([BIRTHS[1:]] * copies)
+    rows.write_csv(tmp_path / "new.csv")
+    expected = fit.evaluate(tmp_path / "new.csv", drift=True).to_dict()
+    declared = rows.cast({"size": pl.Enum(["small", "unused", "normal"])})
+    for frame in (rows, declared, rows.to_pandas(), declared.to_pandas(), rows.to_arrow()):
+        assert fit.evaluate(frame, drift=True).to_dict() == expected
+    assert fit.evaluate(rows, missing_values=["120"]).n_rows == len(
+        rows.filter(pl.col("lwt") != 120)
+    )
+
+
+def test_labels_are_not_weights():
+    with pytest.raises(OddsmithError, match="reads 'size' as labels"):
+        oddsmith.fit("smoke ~ size", BIRTHS).evaluate(BIRTHS, weights="size")
 
 
 def test_rows_that_cannot_be_judged_are_counted(tmp_path):

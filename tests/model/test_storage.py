@@ -125,6 +125,12 @@ def test_a_changed_file_works_or_is_refused(tmp_path):
     assert 150 < refused < 300
 
 
+def test_the_home_folder_is_found_both_ways(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    oddsmith.fit("low ~ age", BIRTHS).save("~/m.json")
+    assert oddsmith.load("~/m.json").formula == "low ~ age"
+
+
 def test_saving_never_replaces_the_data(tmp_path):
     BIRTHS.write_csv(path := tmp_path / "births.csv")
     with pytest.raises(OddsmithError):

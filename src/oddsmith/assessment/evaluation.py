@@ -52,12 +52,13 @@ class Evaluation(Printable):
         own = {} if self._costs is None else self._costs.row(0, named=True)
         self.cost: float | None = own.get("cost")
         self.cost_per_row: float | None = own.get("cost_per_row")
-        figures: dict[str, float | None] = dict(self._metrics.select("metric", "estimate").rows())
+        self._figures: dict[str, float | None] = {row[0]: row[1] for row in self._metrics.rows()}
+        figures = self._figures
         self.auc, self.average_precision = figures["auc"], figures.get("average_precision")
         self.log_loss, self.brier = figures["log_loss"], figures["brier"]
         self.calibration_slope, self.accuracy = figures["calibration_slope"], figures["accuracy"]
         self.calibration_intercept = figures.get("calibration_intercept")
-        low, high = self._metrics.select("conf_low", "conf_high").row(0)
+        low, high = self._metrics["conf_low"][0], self._metrics["conf_high"][0]
         self.auc_interval: tuple[float, float] | None = None if low is None else (low, high)
         self._facts = wording.facts(state, judged, n_clusters)
         self.notes = judged.notes + wording.undefined(state.outcome, judged.totals, self._metrics)
@@ -121,7 +122,7 @@ class Evaluation(Printable):
         return {
             "on_training_rows": self.on_training_rows,
             "n_rows": self.n_rows,
-            **dict(self._metrics.select("metric", "estimate").rows()),
+            **self._figures,
             "auc_interval": self.auc_interval,
             "threshold": self.threshold,
             "cost": self.cost,

@@ -10,9 +10,8 @@ from oddsmith.arrays import Array, Floats
 from oddsmith.assessment.observed import Observed
 from oddsmith.assessment.ranking import Ranking
 from oddsmith.families import Family, Multinomial
+from oddsmith.model.intervals import against_the_rest
 from oddsmith.probabilities import log_sigmoid, sigmoid
-
-_NEARLY_SURE = np.log(0.99)
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class Forecasts:
         with np.errstate(all="ignore"):
             self._logs = questions.family.log_probabilities(products, questions.intercepts)
             if questions.is_multinomial:
-                self.scores = _against_the_rest(np.ascontiguousarray(self._logs.T))
+                self.scores = against_the_rest(np.ascontiguousarray(self._logs.T))
 
     @cached_property
     def rankings(self) -> list[tuple[Array, Ranking]]:
@@ -81,17 +80,6 @@ class Forecasts:
         own, squares = self._logs[np.arange(len(classes)), classes], np.exp(2 * self._logs)
         brier = (weight @ squares).sum() - 2 * weight @ np.exp(own) + weight.sum()
         return np.array([-weight @ own, brier])
-
-
-def _against_the_rest(logs: Floats) -> Floats:
-    """Log-odds, from log-probabilities by class and row."""
-    rest = np.log1p(-np.exp(logs))
-    # Summing the other classes keeps the digits that 1 - p would lose.
-    classes, rows = np.nonzero(logs > _NEARLY_SURE)
-    others = logs[:, rows]
-    others[classes, np.arange(len(rows))] = -np.inf
-    rest[classes, rows] = np.logaddexp.reduce(others, axis=0)
-    return np.asarray(logs - rest)
 
 
 def binary_losses(log_odds: Floats, event: Array, weight: Floats) -> Floats:

@@ -100,9 +100,10 @@ def _metrics(
     rows = []
     for name, value in figures.items():
         ends = _interval(float(value), errors.get(name, np.nan), level, name == "auc")
-        rows.append((name, float(value), *ends, float(baselines.get(name, np.nan))))
+        numbers = (value, *ends, baselines.get(name, np.nan))
+        rows.append((name, *(None if np.isnan(x) else float(x) for x in numbers)))
     schema = {"metric": pl.String} | dict.fromkeys(_METRIC_COLUMNS, pl.Float64)
-    return pl.DataFrame(rows, schema, orient="row").fill_nan(None)
+    return pl.DataFrame(rows, schema, orient="row")
 
 
 def _interval(value: float, error: float, level: float, is_share: bool) -> list[float]:

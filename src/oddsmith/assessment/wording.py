@@ -80,6 +80,11 @@ def table(
     return Summary(title, [], [], [], header, [section], list(footnotes))
 
 
+def event_name(outcome: Outcome) -> str:
+    """Of a binary model."""
+    return outcome.label if outcome.trials else f"{outcome.label} = {outcome.names[1]}"
+
+
 def split_names(outcome: Outcome) -> list[str]:
     if outcome.family == "ordinal":
         return [f"above {name}" for name in outcome.names[:-1]]
@@ -96,7 +101,7 @@ def facts(state: ModelState, judged: Judged, n_clusters: int) -> list[tuple[str,
     if sampling.cluster:
         size += f", in {count(n_clusters, 'cluster')} of {sampling.cluster}"
     if outcome.family == "binary":
-        event = "success" if outcome.trials else f"{outcome.label} = {outcome.names[1]}"
+        event = "success" if outcome.trials else event_name(outcome)
         share = f"{100 * totals[1] / total:.3g}%"
         size += f"; {event} in " + (share if judged.is_survey else f"{amount(totals[1])} ({share})")
     return [("Formula", " ".join(state.formula.split())), ("Data", size)]

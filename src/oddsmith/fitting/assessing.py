@@ -161,4 +161,4 @@ class AssessedFit(InferringFit, AssessedModel):
             evaluation = self.evaluate(data, level=level, drift=drift)
             page = render(self._sample, evaluation, self.validate, request)
             draft.write_text(page, encoding="utf-8")
-        return Path(path)
+        return Path(path).expanduser()

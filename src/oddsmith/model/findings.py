@@ -23,7 +23,7 @@ from oddsmith.tables.expressions import (
 from oddsmith.tables.rows import take
 from oddsmith.tables.terms import Categorical, Encoding, Matrix, date_name
 
-_CELLS_AT_ONCE = 1 << 15
+_FEW_ROWS = 1_000  # up to here, a copy costs less than a reduction for each column
 _NO_PROBLEM = pl.Series("problem", [None], dtype=pl.String)
 
 
@@ -54,7 +54,7 @@ def describe(findings: Sequence[Finding], n: int) -> pl.Series:
         codes[found.rows] = len(texts) + places
         for before, detail in (divmod(pair, len(words)) for pair in pairs.tolist()):
             texts.append(f"{texts[before]}; {words[detail]}" if before else words[detail])
-    return pl.Series("problem", texts, pl.String).gather(pl.Series(codes.astype(np.uint32)))
+    return pl.Series("problem", texts, pl.String)[codes.astype(np.uint32)]
 
 
 def _is_far(x: Floats, low: Any, high: Any) -> Mask:
@@ -159,20 +159,16 @@ class Inspector:
         yield Finding("the values are too large to score", np.flatnonzero(unexplained), True)
 
     def _far_values(self, columns: Columns, n: int) -> Iterator[Finding]:
-        step = max(_CELLS_AT_ONCE // max(n, 1), 1)
-        for start in range(0, len(self.ranges) if n else 0, step):
-            some, (low, high) = (
-                self.ranges[start : start + step],
-                self._ends[:, start : start + step],
+        if not (n and (values := [columns[column.name] for column, _, _ in self.ranges])):
+            return
+        blocks = [np.array(values)] if n <= _FEW_ROWS else (x[None] for x in values)
+        extremes = np.hstack([[np.fmin.reduce(x, 1), np.fmax.reduce(x, 1)] for x in blocks])
+        # If any value is far then an extreme is, unless the least hides a tiny one.
+        hides = (extremes[0] <= 0) & (self._ends[0] > 0)
+        for j in np.flatnonzero(_is_far(extremes, *self._ends).any(axis=0) | hides):
+            column, low, high = self.ranges[j]
+            show = date_name if column.type.kind == "time" else "{:.6g}".format
+            message = (
+                f"{column.name} is far outside its training range, {show(low)} to {show(high)}"
             )
-            x = np.array([columns[column.name] for column, _, _ in some])
-            # If any value is far then an extreme is, unless the least hides a tiny one.
-            least, greatest = np.fmin.reduce(x, axis=1), np.fmax.reduce(x, axis=1)
-            suspects = _is_far(np.array([least, greatest]), low, high).any(axis=0)
-            for j in np.flatnonzero(suspects | ((least <= 0) & (low > 0))):
-                column, rows = some[j][0], _is_far(x[j], low[j], high[j]).nonzero()[0]
-                show = date_name if column.type.kind == "time" else "{:.6g}".format
-                ends = f"{show(low[j])} to {show(high[j])}"
-                yield Finding(
-                    f"{column.name} is far outside its training range, {ends}", rows, False
-                )
+            yield Finding(message, _is_far(values[j], low, high).nonzero()[0], False)

@@ -89,7 +89,7 @@ class Explainer:
         if self._state.outcome.family == "multinomial":
             contest = _Contest.of(predictors, probabilities)
             log_odds, baseline = contest.lead(predictors), contest.lead(self._baselines)
-            against = [pl.Series("against", self._state.outcome.levels).gather(contest.second)]
+            against = [pl.Series("against", self._state.outcome.levels)[contest.second]]
         ranked = _Ranked(
             np.empty((self._n_reasons, n), np.uint32), np.empty((self._n_reasons, n)), np.empty(n)
         )
@@ -100,7 +100,7 @@ class Explainer:
             self._rank_columns(self._attribution, columns, values, contest, ranked)
         found = []
         for rank, (places, amounts) in enumerate(zip(*ranked[:2], strict=True), 1):
-            names = self._names.gather(pl.Series(places)).alias(f"reason_{rank}")
+            names = self._names[places].alias(f"reason_{rank}")
             found += [names, pl.Series(f"amount_{rank}", amounts)]
         sums = {"remainder": ranked.remainder, "baseline": baseline, "log_odds": log_odds}
         return [*found, *map(pl.Series, sums, sums.values(), strict=True), *against]

@@ -13,7 +13,7 @@ import polars as pl
 from oddsmith.arrays import Floats
 from oddsmith.model.aliases import Aliases
 from oddsmith.model.findings import Finding, Inspector, describe
-from oddsmith.model.intervals import critical_value, probability_bounds
+from oddsmith.model.intervals import Bounds
 from oddsmith.model.products import Products
 from oddsmith.model.reasons import Explainer
 from oddsmith.model.state import ModelState
@@ -43,9 +43,7 @@ class Scorer:
     def __init__(self, state: ModelState, level: float | None = None, reasons: int = 0) -> None:
         """With a `level`, each probability gets a confidence interval."""
         self.state = state
-        if level is not None:
-            state.need_errors("intervals")
-        self._z = None if level is None else critical_value(level)
+        self._bounds = None if level is None else Bounds(state, level)
         self._explainer = Explainer(state, reasons) if reasons else None
         self.aliases = Aliases(state.encoding)
         self.products = Products(state.encoding, state.estimates.coefficients)
@@ -60,11 +58,10 @@ class Scorer:
             columns, values, predictors, findings = self.linear(columns, n, unreadable)
             probabilities = self.probabilities(predictors)
             table = [*map(pl.Series, self._probability_names, probabilities, strict=True)]
-            if self._z is not None:
-                ends = probability_bounds(self.state, values, predictors, self._z)
-                by_name = ends.swapaxes(0, 1).reshape(2 * ends.shape[1], n)
-                table += map(pl.Series, self._bound_names, by_name, strict=True)
-            table.append(self._predictions.gather(pl.Series(self._chosen(probabilities))))
+            if self._bounds is not None:
+                ends = np.concatenate(self._bounds.of(values, predictors))
+                table += map(pl.Series, self._bound_names, ends, strict=True)
+            table.append(self._predictions[self._chosen(probabilities)])
             place = len(table)
             if self._explainer is not None:
                 table += self._explainer.explain(columns, values, predictors, probabilities)

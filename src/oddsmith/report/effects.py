@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from rich.cells import cell_len
 
 from oddsmith.arrays import Floats
+from oddsmith.assessment.wording import event_name
 from oddsmith.errors import OddsmithError
 from oddsmith.inference.layouts import printable
 from oddsmith.inference.ratios import is_curve
@@ -163,7 +164,7 @@ class Effects:
         if outcome.family != "binary":
             some = f" ({len(COLOURS)} largest classes)" * (len(outcome.levels) > len(COLOURS))
             return f"Probability{some}"
-        event = outcome.label if outcome.trials else f"{outcome.label} = {outcome.names[1]}"
+        event = event_name(outcome)
         return f"Probability of {printable(event) if cell_len(event) <= 18 else 'the event'}"
 
     def _caption(self, varied: set[Any], fixed: dict[str, Any]) -> str:

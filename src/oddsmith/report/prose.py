@@ -6,7 +6,7 @@ from typing import NamedTuple
 import polars as pl
 
 from oddsmith.assessment.evaluation import Evaluation
-from oddsmith.assessment.wording import between
+from oddsmith.assessment.wording import between, event_name
 from oddsmith.inference.figures import p_value_figure
 from oddsmith.inference.ratios import is_curve
 from oddsmith.inference.summary import amount, entangled
@@ -42,15 +42,10 @@ def title(state: ModelState) -> str:
     return f"{kind} regression of {state.outcome.label}"
 
 
-def _event(state: ModelState) -> str:
-    outcome = state.outcome
-    return outcome.label if outcome.trials else f"{outcome.label} = {outcome.names[1]}"
-
-
 def _favoured(state: ModelState) -> str:
     """What a ratio above 1 makes likelier, in a binary or ordinal model."""
     is_binary = state.outcome.family == "binary"
-    return _event(state) if is_binary else f"a higher level of {state.outcome.label}"
+    return event_name(state.outcome) if is_binary else f"a higher level of {state.outcome.label}"
 
 
 def cards(
@@ -94,7 +89,7 @@ def modelled(state: ModelState) -> Iterator[str]:
     elif outcome.trials:
         target = f"{outcome.label} in each one of {outcome.trials}"
     else:
-        target = f"{_event(state)}, rather than {outcome.names[0]},"
+        target = f"{event_name(state.outcome)}, rather than {outcome.names[0]},"
     yield f"The model gives the probability of {target} from {columns}."
     how = {"ml": "by maximum likelihood", "firth": "by Firth's bias-reduced likelihood"}
     method = how.get(state.method) or f"with {_PENALTIES[state.method]}"
