@@ -43,9 +43,20 @@ def test_a_loaded_model_is_the_fit(seed, tmp_path):
     outcome, options = [("y", {}), ("c", {}), ("c", {"order": [3, 1, 2]})][seed % 3]
     options |= [{}, {"missing": "impute"}, {"C": 1, "l1_ratio": 0.5}, {"C": 1}][seed % 4]
     formula = f"{outcome} ~ {' + '.join(rng.choice(TERMS, 4, replace=False))}"
-    fit = oddsmith.fit(formula, table(rng), **options)
+    assert_survives(oddsmith.fit(formula, table(rng, 1000), **options), table(rng), tmp_path)
+
+
+@pytest.mark.parametrize("outcome", ["y", "c"])
+def test_firth_s_profile_is_loaded_too(outcome, tmp_path):
+    rng = np.random.default_rng(0)
+    fit = oddsmith.fit(f"{outcome} ~ x + g", table(rng), method="firth")
+    assert fit.state.profile is not None
+    assert_survives(fit, table(rng), tmp_path)
+
+
+def assert_survives(fit, new, tmp_path):
     fit.save(tmp_path / "model.json")
-    model, new = oddsmith.load(tmp_path / "model.json"), table(rng)
+    model = oddsmith.load(tmp_path / "model.json")
     assert model.predict(new).equals(fit.predict(new))
     assert model.predict(new)["prediction"].count() > 150
     assert model.coefficients().equals(fit.coefficients())

@@ -151,8 +151,8 @@ def test_many_terms_and_many_rows_stay_small(page, tmp_path, monkeypatch):
 
 def test_the_same_fit_gives_the_same_file(tmp_path):
     fit = oddsmith.fit("low ~ lwt", BIRTHS)
-    first, second = (fit.report(tmp_path / name).read_bytes() for name in ("a.html", "b.html"))
-    assert first == second
+    first, second = (fit.report(tmp_path / name, resamples=10) for name in ("a.html", "b.html"))
+    assert first.read_bytes() == second.read_bytes()
 
 
 def test_a_failure_loses_nothing(tmp_path):

@@ -204,10 +204,11 @@ def test_what_cannot_be_drawn_says_why(formula, options, draw, message, tmp_path
 def test_pyplot_is_left_alone_until_a_figure_is_shown():
     code = """
 import sys, warnings, oddsmith
-figure = oddsmith.fit("y ~ x", {"x": [1, 2, 3, 4, 5], "y": [0, 1, 0, 1, 1]}).plot.forest()
+figure = oddsmith.load(sys.argv[1]).plot.forest()
 assert figure._repr_png_().startswith(b"\\x89PNG") and "matplotlib.pyplot" not in sys.modules
 import matplotlib; matplotlib.use("agg"); warnings.simplefilter("ignore")
 figure.show()
 assert sys.modules["matplotlib.pyplot"].gcf() is figure
 """
-    subprocess.run([sys.executable, "-c", code], check=True)
+    model = Path(__file__).parents[1] / "model" / "version_2.json"
+    subprocess.run([sys.executable, "-c", code, model], check=True)

@@ -12,7 +12,7 @@ from oddsmith.families import Binary
 from oddsmith.shards import Held
 from oddsmith.sources import Block
 
-_MOST_AT_ONCE, _FEW_ROWS = 25, 1_000
+_MOST_AT_ONCE, _FEW_ROWS = 25, 3_000
 
 
 class Calibrator:

@@ -64,7 +64,6 @@ class AssessedModel(InferringModel):
         from oddsmith.assessment.evaluation import Evaluation
         from oddsmith.assessment.gathering import new_rows
         from oddsmith.assessment.judged import Sampling
-        from oddsmith.assessment.training import training_rows
 
         critical_value(level)  # a slip should not wait for a large file
         sampling, budget = Sampling(weights, sampling_weights, cluster), Budget.of(memory_limit)
@@ -81,6 +80,8 @@ class AssessedModel(InferringModel):
             raise OddsmithError(
                 "Weights, clusters, drift and ways of reading describe `data`: pass it."
             )
+        from oddsmith.assessment.training import training_rows
+
         return Evaluation(self.state, training_rows(sample, budget), level, self._native)
 
     @property

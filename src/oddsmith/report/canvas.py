@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib import font_manager
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from rich.cells import cell_len, set_cell_size
@@ -135,6 +136,14 @@ def _letters(path: str) -> frozenset[int]:
         return frozenset()
 
 
+def _lay_out(figure: Figure) -> None:
+    """As `savefig` would for SVG, but without drawing the whole figure an extra time."""
+    if engine := FigureCanvasSVG(figure).figure.get_layout_engine():
+        figure.set_dpi(72)
+        engine.execute(figure)
+        figure.set_layout_engine(None)
+
+
 def to_svg(figure: Figure, fonts: str) -> bytes:
     """Text stays text, so the reader's browser draws it, even where this machine lacks a font."""
     buffer = io.BytesIO()
@@ -143,6 +152,7 @@ def to_svg(figure: Figure, fonts: str) -> bytes:
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        _lay_out(figure)
         figure.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
     style = f"<defs><style>text{{font-family:{fonts}!important}}</style>"
     return buffer.getvalue().replace(b"<defs>", style.encode(), 1)
