@@ -13,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import oddsmith
 from oddsmith import OddsmithError
+from oddsmith.tables.files import TableReader
 
 
 def table(n, seed, is_messy):
@@ -68,6 +69,26 @@ def test_every_route_agrees_with_the_reader(formula, options):
         for labels in (object, "category", "string"):
             kept = fit.predict(rows.astype({"g": labels}), keep="k").drop(columns="k")
             pd.testing.assert_frame_equal(fit.predict(rows.astype({"g": labels})), kept)
+
+
+@pytest.mark.parametrize("labels", [object, "category", "string", "string[python]"])
+def test_a_frame_of_the_right_types_needs_no_reader(labels, monkeypatch):
+    fit, rows = fitted(*MODELS[0]), NEW.to_pandas().astype({"g": labels, "flag": "boolean"})
+    monkeypatch.delattr(TableReader, "batches")
+    for use in (fit.predict, fit.drift, fit.evaluate):
+        use(rows), use(NEW)
+
+
+@pytest.mark.parametrize("n", [300, 41_000])
+def test_a_wide_frame_of_mixed_types(n):
+    x = np.random.default_rng(0).integers(5, size=(n, 18))
+    dtypes = ["float64", "float32", "int8", "Int64", "Float64", "bool"] * 3
+    rows = pd.DataFrame(x).astype(dict(enumerate(dtypes))).add_prefix("x")
+    fit = oddsmith.fit("y ~ .", rows[:300].assign(y=np.arange(300) % 2), C=1.0)
+    rows.loc[7, "x0"] = rows.loc[8, "x3"] = None
+    for given in (rows[rows.columns[::-1]], pd.DataFrame(x * 1.0, copy=False).add_prefix("x")):
+        expected = pl.from_arrow(fit.predict(pl.from_pandas(given).to_arrow()))
+        assert pl.from_pandas(fit.predict(given)).equals(expected)
 
 
 def test_a_pooled_level_reports_only_what_is_new():

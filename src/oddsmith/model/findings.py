@@ -57,13 +57,13 @@ def describe(findings: Sequence[Finding], n: int) -> pl.Series:
     return pl.Series("problem", texts, pl.String)[codes.astype(np.uint32)]
 
 
-def _is_far(x: Floats, low: Any, high: Any) -> Mask:
-    """Outside a range by over half its length, or positive and under a tenth of its low end.
+def _limits(low: float, high: float) -> tuple[float, float, float]:
+    """A value is far if under the first, if positive and under the second, or if over the third.
 
     A share given as 0.05 where training had 5 is near in distance, and wrong all the same.
     """
-    margin = (high - low) / 2
-    return np.asarray((x < low - margin) | (x > high + margin) | ((x > 0) & (x < low / 10)))
+    lower, upper = low - (high - low) / 2, high + (high - low) / 2
+    return lower, max(lower, low / 10) if low > 0 else lower, upper
 
 
 def _unfilled(node: Expression) -> Iterator[str]:
@@ -82,7 +82,7 @@ class Inspector:
         self.encoding = encoding
         self.unseen_adds_nothing = unseen_adds_nothing
         self.ranges = [(c, *c.range) for c in encoding.inputs if c.range is not None]
-        self._ends = np.array([ends for _, *ends in self.ranges], float).reshape(-1, 2).T
+        self._limits = np.array([_limits(*ends) for _, *ends in self.ranges]).reshape(-1, 3).T
         self.categoricals = [
             (f, factor)
             for f, factor in enumerate(encoding.factors)
@@ -159,16 +159,14 @@ class Inspector:
         yield Finding("the values are too large to score", np.flatnonzero(unexplained), True)
 
     def _far_values(self, columns: Columns, n: int) -> Iterator[Finding]:
-        if not (n and (values := [columns[column.name] for column, _, _ in self.ranges])):
+        if not (values := [columns[column.name] for column, _, _ in self.ranges]):
             return
-        blocks = [np.array(values)] if n <= _FEW_ROWS else (x[None] for x in values)
-        extremes = np.hstack([[np.fmin.reduce(x, 1), np.fmax.reduce(x, 1)] for x in blocks])
-        # If any value is far then an extreme is, unless the least hides a tiny one.
-        hides = (extremes[0] <= 0) & (self._ends[0] > 0)
-        for j in np.flatnonzero(_is_far(extremes, *self._ends).any(axis=0) | hides):
-            column, low, high = self.ranges[j]
+        few = values if n <= _FEW_ROWS else [(np.fmin.reduce(x), np.fmax.reduce(x)) for x in values]
+        tried, (lower, tiny, upper) = np.array(few).T, self._limits
+        for j in ((tried < tiny) | (tried > upper)).any(axis=0).nonzero()[0].tolist():
+            (column, low, high), x = self.ranges[j], values[j]
+            is_far = (x < lower[j]) | ((x > 0) & (x < tiny[j])) | (x > upper[j])
             show = date_name if column.type.kind == "time" else "{:.6g}".format
-            message = (
-                f"{column.name} is far outside its training range, {show(low)} to {show(high)}"
-            )
-            yield Finding(message, _is_far(values[j], low, high).nonzero()[0], False)
+            ends = f"{show(low)} to {show(high)}"
+            message = f"{column.name} is far outside its training range, {ends}"
+            yield Finding(message, is_far.nonzero()[0], False)

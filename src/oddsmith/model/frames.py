@@ -14,6 +14,7 @@ from oddsmith.tables.files.frames import library_of
 Convert = Callable[[pl.Series], Values]
 Cutter = Callable[[slice], Columns]
 
+_FEW_COLUMNS = 12  # pandas hands out a block of them in the time that it takes for so many
 _DTYPE_KINDS = {"number": "biuf", "boolean": "b", "text": "OU", "time": ""}
 
 
@@ -46,32 +47,38 @@ def _from_polars(columns: list[Any], convert: Convert, rows: slice) -> Columns:
 def _pandas_frame(frame: Any, types: Mapping[str, ColumnType]) -> Cutter | None:
     from pandas.api.types import infer_dtype
 
-    places, dtypes = (
-        {name: j for j, name in enumerate(frame.columns.tolist())},
-        frame.dtypes.tolist(),
-    )
-    numbers, texts = {}, {}
-    for name, read in types.items():
-        if (j := places.get(name)) is None or dtypes[j].kind not in _DTYPE_KINDS[read.kind]:
+    places = {name: j for j, name in enumerate(frame.columns.tolist())}
+    if not places.keys() >= types.keys():
+        return None
+    together = {}
+    if len(types) > _FEW_COLUMNS:
+        is_plain = [isinstance(x, np.dtype) and x.kind in "biuf" for x in frame.dtypes.tolist()]
+        numbers = (name for name, read in types.items() if read.kind == "number")
+        together = {name: places[name] for name in numbers if is_plain[places[name]]}
+    apart = {name: frame[name].values for name in types if name not in together}
+    for name, cells in apart.items():
+        if (dtype := cells.dtype).kind not in _DTYPE_KINDS[types[name].kind]:
             return None
-        if read.kind != "text":
-            numbers[name] = j
-            continue
-        texts[name] = cells = frame[name].array
-        if infer_dtype(getattr(cells, "categories", cells)) != "string":
+        labels = getattr(dtype, "categories", cells)
+        if types[name].kind == "text" and infer_dtype(labels) != "string":
             return None
-    # Numbers are taken together, since pandas spends 20 µs on handing out a column.
-    has_masks = not all(isinstance(dtypes[j], np.dtype) for j in numbers.values())
-    options = {"na_value": np.nan} if has_masks else {}
 
     def cut(rows: slice) -> Columns:
-        part = frame if rows.stop - rows.start == len(frame) else frame.iloc[rows]
-        block = part.take([*numbers.values()], axis=1).to_numpy(np.float64, **options).T
-        block = block if block.strides[1] == block.itemsize else block.copy()
-        columns: dict[str, Values] = dict(zip(numbers, block, strict=True))
-        for name, cells in texts.items():
-            codes, distinct = cells[rows].factorize()
-            columns[name] = Labels(codes, [*map(str.__str__, distinct.tolist())])  # not NumPy's str
+        columns = {name: _from_pandas(cells[rows]) for name, cells in apart.items()}
+        if together:
+            block = frame.iloc[rows].take([*together.values()], axis=1).to_numpy(np.float64).T
+            block = block if block.strides[1] == block.itemsize else block.copy()
+            columns.update(zip(together, block, strict=True))
         return columns
 
     return cut
+
+
+def _from_pandas(cells: Any) -> Values:
+    from pandas import factorize
+
+    if cells.dtype.kind in _DTYPE_KINDS["number"]:
+        is_native = isinstance(cells, np.ndarray)
+        return np.asarray(cells if is_native else cells.to_numpy(float, na_value=np.nan), float)
+    codes, distinct = factorize(cells)
+    return Labels(codes, [*map(str.__str__, distinct.tolist())])  # NumPy's would show in messages
