@@ -64,14 +64,15 @@ class AssessedModel(InferringModel):
         from oddsmith.assessment.evaluation import Evaluation
         from oddsmith.assessment.gathering import new_rows
         from oddsmith.assessment.judged import Sampling
-        from oddsmith.assessment.training import training_rows
 
         critical_value(level)  # a slip should not wait for a large file
         sampling, budget = Sampling(weights, sampling_weights, cluster), Budget.of(memory_limit)
         if data is not None:
             reader = open_table(data, ReadOptions.of(reading), scheduler)
             native = self._native if isinstance(reader, SparseReader) else reader.to_native
-            judged = new_rows(self.state, reader, sampling, budget, drift)
+            judged = new_rows(
+                self.state, reader, None if reading or scheduler else data, sampling, budget, drift
+            )
             return Evaluation(self.state, judged, level, native)
         if (sample := self._rows_at_hand()) is None:
             raise OddsmithError("A saved model keeps no rows. Pass `data` that has the outcome.")
@@ -79,6 +80,8 @@ class AssessedModel(InferringModel):
             raise OddsmithError(
                 "Weights, clusters, drift and ways of reading describe `data`: pass it."
             )
+        from oddsmith.assessment.training import training_rows
+
         return Evaluation(self.state, training_rows(sample, budget), level, self._native)
 
     @property
@@ -159,4 +162,4 @@ class AssessedFit(InferringFit, AssessedModel):
             evaluation = self.evaluate(data, level=level, drift=drift)
             page = render(self._sample, evaluation, self.validate, request)
             draft.write_text(page, encoding="utf-8")
-        return Path(path)
+        return Path(path).expanduser()
