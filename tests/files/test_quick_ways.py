@@ -16,7 +16,7 @@ from files.gathering import outcome, whole
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.shards import Budget
-from oddsmith.tables.files import columnar, open_table, packing, streaming
+from oddsmith.tables.files import ReadOptions, columnar, open_table, packing, streaming
 from oddsmith.tables.files.frames import to_library
 from oddsmith.tables.rows import label_order, values_of
 
@@ -164,6 +164,22 @@ def test_many_labels_are_sorted_as_few_are(letters):
     assert levels == sorted(set(cells), key=label_order)
     assert [levels[code] for code in codes[:-1]] == cells
     assert codes[-1] == -1
+
+
+@pytest.mark.parametrize("options", [{}, {"categories": ["k2"]}, {"missing_values": ["1"]}])
+def test_short_columns_of_one_dtype_keep_their_own_values(options):
+    kinds = {"x": "f8", "f": "f4", "k": "i8", "s": "i1", "b": "?", "t": "M8[s]"}
+    cells = np.arange(4) + np.arange(3)[:, None]
+    frame = pd.DataFrame({f"{k}{j}": cells[j].astype(kinds[k]) for j in range(3) for k in kinds})
+    frame.loc[2, ["x1", "f2"]] = np.nan
+    reader = open_table(frame, ReadOptions(**options))
+    together = whole(reader.read(reader.columns[::-1]))
+    assert together.frame.columns == reader.columns[::-1]
+    for name in reader.columns:
+        alone = whole(reader.read([name]))
+        assert together.frame[name].equals(alone.frame[name], check_dtypes=True)
+        assert together.types[name] == alone.types[name]
+    assert together.frame["x1"].to_list()[1:] == [2, None, 4]
 
 
 def test_a_dict_of_arrays():

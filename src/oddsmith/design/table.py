@@ -30,15 +30,14 @@ def table_design(parts: Sequence[Array | Codes], n_rows: int) -> Design:
     """Join numeric columns and categories, whose coefficients come in the order given."""
     numbers: list[Array] = []
     categories: list[Codes] = []
-    is_number: list[Array] = [np.empty(0, bool)]
     for part in parts:
         if isinstance(part, Codes):
             categories.append(_checked(part, n_rows))
-            is_number.append(np.zeros(part.n_levels, bool))
         else:
             numbers.append(_column(part, np.float64, n_rows))
-            is_number.append(np.ones(1, bool))
-    return TableDesign(numbers, categories, np.concatenate(is_number), n_rows)
+    widths = np.array([part.n_levels if isinstance(part, Codes) else 1 for part in parts], np.intp)
+    is_number = np.array([not isinstance(part, Codes) for part in parts], bool).repeat(widths)
+    return TableDesign(numbers, categories, is_number, n_rows)
 
 
 def _column(values: Array, dtype: type, n_rows: int) -> Array:
@@ -61,21 +60,29 @@ def _address(array: Array | None) -> int:
 
 
 class TableDesign(Design):
-    """`numbers` is a list of columns, or the transpose of a column-major matrix."""
+    """`numbers` is a list of columns, or the transpose of a column-major matrix.
+
+    Their `addresses` are slow to ask for, so a design that is cut from another is given them.
+    """
 
     storage: Columns
 
     def __init__(
-        self, numbers: list[Array] | Array, categories: list[Codes], is_number: Array, n_rows: int
+        self,
+        numbers: list[Array] | Array,
+        categories: list[Codes],
+        is_number: Array,
+        n_rows: int,
+        addresses: Array | None = None,
     ) -> None:
         self.numbers, self._categories, self._is_number = numbers, categories, is_number
         self.n_rows, self.n_columns, self.n_dense = n_rows, len(is_number), len(numbers)
         self.entries_per_row = self._entry_room = len(categories)
         self.dtype = numbers[0].dtype if len(numbers) else np.dtype(np.float64)
-        if isinstance(numbers, list):
-            addresses = np.array([_address(column) for column in numbers], np.int64)
-        else:
+        if not isinstance(numbers, list):
             addresses = _address(numbers) + numbers.strides[0] * np.arange(len(numbers))
+        elif addresses is None:
+            addresses = np.array([_address(column) for column in numbers], np.int64)
         levels = [category.n_levels for category in categories]
         firsts = self.n_dense + np.cumsum([1, *(count + 1 for count in levels)])
         described = [
@@ -116,21 +123,23 @@ class TableDesign(Design):
     def rows(self, chosen: slice | Array) -> Design:
         n_rows = len(range(self.n_rows)[chosen] if isinstance(chosen, slice) else chosen)
         numbers: list[Array] | Array
+        addresses = None
         if not isinstance(chosen, slice):
             numbers = np.empty((self.n_dense, n_rows), self.dtype)
             gather(0, 1, self.storage.numbers, checked(chosen, self.n_rows), numbers)
         elif isinstance(self.numbers, list):
             numbers = [column[chosen] for column in self.numbers]
+            addresses = self.storage.numbers + chosen.indices(self.n_rows)[0] * self.dtype.itemsize
         else:
             numbers = self.numbers[:, chosen]
         categories = [category.rows(chosen) for category in self._categories]
-        return TableDesign(numbers, categories, self._is_number, n_rows)
+        return TableDesign(numbers, categories, self._is_number, n_rows, addresses)
 
     def columns(self, chosen: Array) -> Design:
         slots = self._slots[chosen]
         dense = slots[slots < self.n_dense]
         if isinstance(self.numbers, list) or 4 * len(dense) > self.n_dense:
-            numbers: list[Array] | Array = [self.numbers[slot] for slot in dense]
+            numbers: list[Array] | Array = [self.numbers[slot] for slot in dense.tolist()]
         else:
             numbers = self.numbers[dense]
         kept = np.zeros(self._n_slots, bool)
@@ -144,7 +153,8 @@ class TableDesign(Design):
                 renumbered = np.append(np.where(levels, levels.cumsum() - 1, -1), -1)
                 codes = renumbered.astype(np.int32)[category.codes]
                 categories.append(Codes(codes, int(levels.sum()), category.multiplier))
-        return TableDesign(numbers, categories, self._is_number[chosen], self.n_rows)
+        addresses = self.storage.numbers[dense]
+        return TableDesign(numbers, categories, self._is_number[chosen], self.n_rows, addresses)
 
     @property
     def n_slots(self) -> int:

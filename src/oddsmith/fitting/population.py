@@ -3,7 +3,6 @@
 Means and the counts of levels are sums over blocks. Quantities are binned from a sample.
 """
 
-import math
 from functools import reduce
 from itertools import islice
 from operator import add, itemgetter
@@ -12,15 +11,14 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Array, Floats
+from oddsmith.fitting.binning import binned
 from oddsmith.inference.engine import Piece, Setup
 from oddsmith.model.drift import count_levels, level_bins, row_weight
 from oddsmith.model.state import Histogram, Population
 from oddsmith.tables.all_rows import positions_by_shard
-from oddsmith.tables.rows import Rows
+from oddsmith.tables.rows import Rows, in_batches
 from oddsmith.tables.training import Training
 
-MOST_BINS = 10
-ROWS_A_BIN = 20  # with fewer, the edges would trace single rows
 _FEWEST_ROWS, _MOST_ROWS, _CELLS = 2_500, 20_000, 200_000  # the sample's size
 
 
@@ -46,7 +44,9 @@ def histograms(training: Training) -> dict[str, Histogram]:
 
     def visit(rows: Rows, index: int, chosen: Array) -> tuple[Any, ...]:
         weight = row_weight(rows.columns, amounts)
-        drawn = [rows.columns[name].take(chosen) for name in measured]
+        drawn = np.empty((len(measured), len(chosen)))
+        for batch in in_batches(len(measured), rows.n):
+            drawn[batch] = rows.stacked(measured[batch]).take(chosen, axis=1)
         counts = (
             count_levels(known, rows.columns[name], weight) + 0.0 for name, known in counted.items()
         )
@@ -65,8 +65,10 @@ def histograms(training: Training) -> dict[str, Histogram]:
     weight = None if weights[0] is None else np.concatenate(weights)
     spans = {each.name: each.range or (0.0, 1.0) for each in encoding.inputs}
     found = dict(zip(counted, map(Histogram, counts), strict=True))
-    for name, parts in zip(measured, zip(*drawn, strict=True), strict=True):
-        found[name] = _binned(np.concatenate(parts), weight, spans[name])
+    for batch in in_batches(len(measured), sum(part.shape[1] for part in drawn)):
+        x, names = np.hstack([part[batch] for part in drawn]), measured[batch]
+        ends = np.array([spans[name] for name in names])
+        found.update(zip(names, binned(x, weight, ends), strict=True))
     return {name: found[name] for name in bins}
 
 
@@ -77,39 +79,3 @@ def _positions(n_rows: int, n_quantities: int) -> np.ndarray:
         return np.arange(n_rows)
     starts = np.arange(size + 1) * n_rows // size
     return np.random.default_rng(0).integers(starts[:-1], starts[1:])
-
-
-def _binned(x: Floats, weight: Floats | None, span: tuple[float, float]) -> Histogram:
-    """Cut in the gaps between values that are nearest to the deciles, so that ties stay together.
-
-    The ends of the training range, `span`, stand in for any rare values that the sample missed.
-    """
-    if weight is None:
-        ordered, below = np.sort(x), np.arange(len(x) + 1.0)
-    else:
-        order = np.argsort(x)
-        ordered, below = x[order], np.append(0.0, weight[order].cumsum())
-    n = int(ordered.searchsorted(np.nan))
-    n_bins, edges = min(MOST_BINS, max(n // ROWS_A_BIN, 2)), set()
-    wanted = np.arange(1, n_bins if n else 1) * (below[n] / n_bins)
-    deciles = ordered[below[1:n].searchsorted(wanted)]
-    runs = (ordered.searchsorted(deciles).tolist(), ordered.searchsorted(deciles, "right").tolist())
-    for target, first, last in zip(wanted.tolist(), *runs, strict=True):
-        value = ordered.item(first)
-        gaps = [
-            (ordered.item(first - 1) if first else span[0], value),
-            (value, ordered.item(last) if last < n else span[1]),
-        ]
-        if below.item(last) - target < target - below.item(first):
-            gaps.reverse()
-        if usable := [(low, high) for low, high in gaps if 0 < high - low < math.inf]:
-            edges.add(_between(*usable[0]))
-    cuts = np.array(sorted(edges))
-    totals = below[[0, *ordered.searchsorted(cuts).tolist(), n, n, len(x)]]
-    return Histogram(totals[1:] - totals[:-1], cuts)
-
-
-def _between(low: float, high: float) -> float:
-    """A round number near the middle, from which neither neighbour can be worked out."""
-    middle = round(low / 2 + high / 2, -math.floor(math.log10(high - low) - 0.3))
-    return middle if low < middle <= high else high

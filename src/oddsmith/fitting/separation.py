@@ -15,7 +15,7 @@ from oddsmith.inference.engine import Piece, Setup
 from oddsmith.shards import Least, Most
 from oddsmith.solve import Separation
 from oddsmith.tables.outcomes import Outcome
-from oddsmith.tables.terms import Encoding, Matrix, Numeric, Term
+from oddsmith.tables.terms import Encoding, Matrix, Term
 from oddsmith.tables.wording import count, listing, quoted
 
 _LEAK_SHARE = 0.2
@@ -82,11 +82,7 @@ def _leaks(clues: Sequence[_Clue], outcome: Outcome, sizes: Array) -> tuple[str,
 def _thresholds(setup: Setup) -> dict[Term, list[_Clue]]:
     """Values of lone numbers that have one class on one side, and all others on the other."""
     encoding, k = setup.encoding, len(setup.outcome.levels)
-    terms = [
-        term
-        for term in encoding.terms
-        if len(term.factors) == 1 and isinstance(encoding.factors[term.factors[0]], Numeric)
-    ]
+    terms = list(filter(encoding.is_lone_number, encoding.terms))
 
     def extremes(piece: Piece) -> tuple[Least, Most]:
         low, high = np.full((len(terms), k), np.inf), np.full((len(terms), k), -np.inf)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.expressions import TESTS, Apply, Expression, Name, Number
@@ -24,7 +25,7 @@ class Expansion:
     offsets: list[Apply]
     intercept: bool
 
-    @property
+    @cached_property
     def in_use(self) -> list[Expression]:
         """The variables that some term has; others were only ever subtracted."""
         return [self.variables[v] for v in sorted({v for term in self.terms for v in term})]
@@ -47,10 +48,10 @@ def expand(
     expander = _Expander(dot, simplify)
     terms = sorted(expander.terms(predictors), key=len)
     variables = list(expander.numbers)
-    is_offset = [isinstance(node, Apply) and node.op == "offset" for node in variables]
+    marked = {i for i, x in enumerate(variables) if isinstance(x, Apply) and x.op == "offset"}
     offsets, kept = [], []
     for term in terms:
-        if not any(is_offset[number] for number in term):
+        if marked.isdisjoint(term):
             kept.append(tuple(sorted(term)))
         elif len(term) == 1 and isinstance(node := variables[min(term)], Apply):
             offsets.append(node)
@@ -67,6 +68,8 @@ def contrast_coding(
     This is R's rule (Chambers and Hastie 1992, section 2.4.1): a variable takes contrasts if the
     rest of its term lies within an earlier term. Without an intercept, the first one does not.
     """
+    if not categorical:
+        return [()] * len(terms)
     containing: defaultdict[int, set[int]] = defaultdict(set)
     coding = []
     needs_constant = not intercept
@@ -132,21 +135,21 @@ class _Expander:
             case Apply("**", (base, exponent)):
                 return self.power(base, exponent)
             case _ if node == DOT:
-                return _union(*(self.variable(Name(name)) for name in self.dot))
+                return _union(map(self.variable, map(Name, self.dot)))
             case Apply("or", _):
                 raise OddsmithError(
                     "There are no random effects such as (1 | group). For related rows, name the "
                     "group in `cluster`. A condition goes inside I()."
                 )
             case Name() | Apply() if not (isinstance(node, Apply) and node.op in TESTS):
-                return _union(self.variable(node))
+                return _union([self.variable(node)])
         raise OddsmithError(
             "Outside I(), a formula takes no text, no comparison and no number but 0 and 1. "
             "Write I(2 * x) or I(x > 5), and put a column's name in back-quotes, as in `2020`."
         )
 
-    def variable(self, node: Expression) -> list[frozenset[int]]:
-        return [frozenset([self.numbers.setdefault(self.simplify(node), len(self.numbers))])]
+    def variable(self, node: Expression) -> frozenset[int]:
+        return frozenset([self.numbers.setdefault(self.simplify(node), len(self.numbers))])
 
     def sum(self, items: Iterable[Expression], removing: bool) -> _Terms:
         terms: _Terms = {}

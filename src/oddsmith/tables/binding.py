@@ -81,14 +81,16 @@ class Binder:
 
     def label(self, node: Expression) -> str:
         match node:
-            case Name(name) | Apply("C", (Name(name),)):
+            case Name():
+                return node.name
+            case Apply("C", (Name(name),)):
                 return name
         return self.typed.get(node) or listing(names_in(node))
 
     def bind(self, node: Expression) -> Bound:
         match node:
-            case Name(name):
-                return self._column(name)
+            case Name():
+                return self._column(node)
             case Number():
                 return Bound(node, "number")
             case Text():
@@ -125,10 +127,10 @@ class Binder:
 
     def check_finite(self, expression: Expression, label: str) -> None:
         """Raise an error that names the first training row in which it is undefined."""
-        if not names_in(expression):
-            raise OddsmithError(f"{label} uses no column, so it is the same in every row.")
         if isinstance(expression, Name):
             return
+        if not names_in(expression):
+            raise OddsmithError(f"{label} uses no column, so it is the same in every row.")
 
         def visit(rows: Rows) -> tuple[int, str] | None:
             if not len(bad := np.flatnonzero(~np.isfinite(evaluate(expression, rows.columns)))):
@@ -147,14 +149,14 @@ class Binder:
                 f"first at {faults[0][1]}. Correct the data, or {advice}."
             )
 
-    def _column(self, name: str) -> Bound:
-        kind = self.types[name].kind
+    def _column(self, node: Name) -> Bound:
+        kind = self.types[name := node.name].kind
         if kind == "text" or name not in self.imputable:
-            return Bound(Name(name), kind)
+            return Bound(node, kind)
         if (median := self.filled.get(name)) is None:
             middle = self._medians[name]
             median = self.filled[name] = float(round(middle) if kind == "boolean" else middle)
-        return Bound(Apply("fill", (Name(name), Number(median))), kind)
+        return Bound(Apply("fill", (node, Number(median))), kind)
 
     @cached_property
     def _medians(self) -> dict[str, float]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Floats
 from oddsmith.tables.expressions import Labels, Values, as_labels
-from oddsmith.tables.rows import Rows, by_column, label_order
+from oddsmith.tables.rows import Rows, by_column, in_batches, label_order
 
 _MOST_LEVELS_UNASKED = 20_000
 
@@ -63,21 +63,24 @@ class Census:
 
     @classmethod
     def of(cls, rows: Rows) -> Census:
-        def measure(name: str) -> tuple[int, tuple[float, float]]:
-            x = rows.columns[name]
-            low, high = (float(end.reduce(x, initial=np.nan)) for end in (np.fmin, np.fmax))
-            return int(np.isnan(x).sum()) if name in rows.incomplete else 0, (low, high)
+        def measure(batch: slice) -> dict[str, tuple[float, float]]:
+            x = rows.stacked(names := numeric[batch])
+            ends = (end.reduce(x, 1, initial=np.nan).tolist() for end in (np.fmin, np.fmax))
+            return dict(zip(names, zip(*ends, strict=True), strict=True))
 
         numeric = [name for name, x in rows.columns.items() if isinstance(x, np.ndarray)]
-        measured = by_column(measure, numeric, rows.n)
+        ranges = {}
+        for measured in by_column(measure, in_batches(len(numeric), rows.n), rows.n).values():
+            ranges.update(measured)
         labels = {
             name: LevelCounts(values, most=_MOST_LEVELS_UNASKED)
             for name, values in rows.columns.items()
             if isinstance(values, Labels)
         }
-        missing = Counter({name: n for name, (n, _) in measured.items()})
-        missing.update({name: int(counts.missing) for name, counts in labels.items()})
-        return cls(rows.n, missing, {name: ends for name, (_, ends) in measured.items()}, labels)
+        missing = Counter({name: int(counts.missing) for name, counts in labels.items()})
+        for name in rows.incomplete.intersection(ranges):
+            missing[name] = int(np.count_nonzero(np.isnan(rows.columns[name])))
+        return cls(rows.n, missing, ranges, labels)
 
     def __iadd__(self, other: Self) -> Self:
         self.n += other.n

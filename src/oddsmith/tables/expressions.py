@@ -19,7 +19,7 @@ Level = str | bool | int | float
 MISSING = -1
 
 
-class Name(msgspec.Struct, frozen=True, tag="column"):
+class Name(msgspec.Struct, frozen=True, gc=False, tag="column"):
     """A column of the table."""
 
     name: str
@@ -145,6 +145,8 @@ def walk(node: Expression) -> Iterator[Expression]:
 
 def names_in(node: Expression) -> list[str]:
     """The columns that a node reads, each once."""
+    if type(node) is Name:
+        return [node.name]
     return list(dict.fromkeys(each.name for each in walk(node) if isinstance(each, Name)))
 
 

@@ -31,6 +31,7 @@ from oddsmith.tables.terms import (
     Encoding,
     Factor,
     Input,
+    Matrix,
     Numeric,
     Term,
     date_name,
@@ -100,6 +101,8 @@ class _Learner:
     def factor(self, node: Expression) -> Factor:
         label = self.binder.label(node)
         match node:
+            case Name() if self.binder.types[node.name].kind == "boolean":
+                return self.categorical(label, self.bind_unfilled(node))
             case Apply("C", (inner,)):
                 return self.categorical(label, self.bind_unfilled(inner))
             case Apply("C", _):
@@ -109,8 +112,6 @@ class _Learner:
                 )
             case Apply("spline" | "poly", _):
                 return self.basis(node, label)
-            case Name(name) if self.binder.types[name].kind == "boolean":
-                return self.categorical(label, self.bind_unfilled(node))
         bound = self.binder.bind(node)
         if bound.kind in ("text", "boolean"):
             return self.categorical(label, bound)
@@ -224,7 +225,7 @@ class _Learner:
         """Each column once, with its range unless it only ever names a level."""
         measured: dict[str, bool] = {}
         for factor in factors:
-            assert isinstance(factor, Numeric | Basis | Categorical)
+            assert not isinstance(factor, Matrix)
             is_level = isinstance(factor, Categorical) and isinstance(factor.expression, Name)
             for name in names_in(factor.expression):
                 is_quantity = not is_level and self.binder.types[name].kind in ("number", "time")

@@ -14,18 +14,21 @@ from oddsmith.tables.expressions import MISSING, Integers, Labels, Values
 _MICROSECONDS_A_DAY = 86_400e6
 _LABELS_WORTH_POLARS = 1000
 _ROWS_WORTH_THREADS = 50_000
+_CELLS_AT_ONCE = 1 << 16
 
 
 def values_of(series: pl.Series) -> Values:
     """Labels for text, in declared or else sorted order; float64 for all else (dates as days)."""
-    if series.dtype.is_temporal():
+    if isinstance(dtype := series.dtype, pl.Float64):
+        return (series if series.n_chunks() == 1 else series.rechunk()).to_numpy()
+    if dtype.is_temporal():
         microseconds = series.cast(pl.Datetime("us")).to_physical().cast(pl.Float64)
         return np.asarray(microseconds.to_numpy() / _MICROSECONDS_A_DAY)
-    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
-        return series.cast(pl.Float64).rechunk().to_numpy()
-    if isinstance(series.dtype, pl.Enum):
-        return Labels(_codes(series), series.dtype.categories.to_list())
-    if series.dtype == pl.String:
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return values_of(series.cast(pl.Float64))
+    if isinstance(dtype, pl.Enum):
+        return Labels(_codes(series), dtype.categories.to_list())
+    if dtype == pl.String:
         series = series.cast(pl.Categorical(pl.Categories.random()))
     distinct = series.unique().drop_nulls()
     labels, codes = distinct.cast(pl.String), _codes(distinct)
@@ -75,13 +78,19 @@ def _joined(parts: list[Any]) -> Values:
     return Labels(np.concatenate(recoded), list(codes))
 
 
-def by_column(
-    function: Callable[[str], Any], names: Collection[str], n_rows: int
-) -> dict[str, Any]:
+def by_column[Key](
+    function: Callable[[Key], Any], keys: Collection[Key], n_rows: int
+) -> dict[Key, Any]:
     if n_rows < _ROWS_WORTH_THREADS:
-        return {name: function(name) for name in names}
+        return {key: function(key) for key in keys}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return dict(zip(names, pool.map(function, names), strict=True))
+        return dict(zip(keys, pool.map(function, keys), strict=True))
+
+
+def in_batches(n_columns: int, n_rows: int) -> list[slice]:
+    """As many columns at a time as fit the cache. Short ones cost more in calls than in sums."""
+    step = max(_CELLS_AT_ONCE // max(n_rows, 1), 1)
+    return [slice(start, start + step) for start in range(0, n_columns, step)]
 
 
 @dataclass(frozen=True)
@@ -113,6 +122,11 @@ class Rows:
         weights = [part.weight for part in parts if part.weight is not None]
         weight = np.concatenate(weights) if weights else None
         return cls(columns, sum(part.n for part in parts), str, weight)
+
+    def stacked(self, names: Sequence[str]) -> Floats:
+        """A row for each of these numeric columns. A single one is not copied."""
+        columns = [self.columns[name] for name in names]
+        return np.asarray(columns[0][None] if len(columns) == 1 else columns)
 
     def place(self, row: int) -> str:
         return self.locate(int(row if self.source is None else self.source[row]))

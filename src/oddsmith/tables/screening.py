@@ -69,6 +69,8 @@ def _is_constant(name: str, rows: AllRows) -> bool:
 def _is_counter(name: str, rows: AllRows) -> bool:
     """Whole numbers, each once: 1 to n in any order, a run of them, or any that are named so."""
     low, high = rows.census.ranges[name]
+    if low % 1 or high - low + 1 < rows.n:
+        return False
     is_run = high - low + 1 == rows.n and rows.n > 2
     # pandas writes its index as a first column without a name.
     is_index = name == "column_1" and "column_2" not in rows.names

@@ -53,14 +53,12 @@ def select(
     expansion = expand(syntax.predictors, dot)
     nodes = [syntax.outcome, *map(Name, others), *expansion.in_use, *expansion.offsets]
     nodes += [Apply("C", (Name(name),)) for name in ids if name not in columns_of(nodes)]
-    table, as_levels = (
-        reader.read(columns_of(nodes), strict=False, budget=budget),
-        _only_levels(nodes),
-    )
+    names, as_levels = columns_of(nodes), _only_levels(nodes)
+    table = reader.read(names, strict=False, budget=budget)
     named = {*reserved, *columns_of(expand(syntax.predictors).in_use + expansion.offsets)}
-    unnamed = [name for name in columns_of(nodes) if name not in named]
+    unnamed = [name for name in names if name not in named]
     identifiers = _identifiers(table, unnamed)
-    rows, table = _rows_of(table, columns_of(nodes), as_levels, identifiers)
+    rows, table = _rows_of(table, names, as_levels, identifiers)
     left_out, notes = screen(unnamed, rows, table.problems, impute, identifiers)
     if unnamed and len(left_out) == len(unnamed) == len(columns_of(expansion.in_use)):
         raise OddsmithError(
@@ -78,7 +76,9 @@ def select(
                 return column if table.types[name].kind in ("text", "boolean") else node
         return node
 
-    expansion = expand(syntax.predictors, [name for name in dot if name not in left_out], simplify)
+    if left_out or any(simplify(x) is not x for x in expansion.variables if type(x) is Apply):
+        dot = [name for name in dot if name not in left_out]
+        expansion = expand(syntax.predictors, dot, simplify)
     expansion = _without_repeats(expansion, expand(syntax.predictors, (), simplify), syntax)
     used = [name for name in rows.names if name not in left_out]
     notes = table.notes + notes
@@ -120,11 +120,11 @@ def _sparse_formula_error() -> OddsmithError:
 def _only_levels(nodes: list[Expression]) -> set[str]:
     """The columns that appear as C(column), and in no arithmetic."""
     marked, computed = set(), set()
-    for node in nodes:
+    for node in (node for node in nodes if type(node) is Apply):
         match node:
             case Apply("C", (Name(name),)):
                 marked.add(name)
-            case Apply():
+            case _:
                 computed.update(names_in(node))
     return marked - computed
 
@@ -187,5 +187,7 @@ def _without_repeats(expansion: Expansion, explicit: Expansion, syntax: Syntax) 
         for node in [*explicit.main_effects, *explicit.offsets]
         if isinstance(node, Apply) and node.op in _STANDS_IN and isinstance(node.args[0], Name)
     }.difference(explicit.main_effects)
+    if not repeated:
+        return expansion
     terms = [t for t in expansion.terms if len(t) > 1 or expansion.variables[t[0]] not in repeated]
     return replace(expansion, terms=terms)

@@ -43,7 +43,7 @@ def date_name(days: float) -> str:
     return (EPOCH + timedelta(seconds=round(days * 86400))).isoformat(" ").removesuffix(" 00:00:00")
 
 
-class Input(msgspec.Struct, frozen=True, omit_defaults=True):
+class Input(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """A raw column. `range` is its least and greatest training value, if it enters as a number."""
 
     name: str
@@ -51,7 +51,7 @@ class Input(msgspec.Struct, frozen=True, omit_defaults=True):
     range: tuple[float, float] | None = None
 
 
-class Numeric(msgspec.Struct, frozen=True, tag="numeric"):
+class Numeric(msgspec.Struct, frozen=True, gc=False, tag="numeric"):
     label: str
     expression: Expression
 
@@ -157,7 +157,7 @@ class Matrix(msgspec.Struct, frozen=True, dict=True, tag="matrix"):
 Factor = Numeric | Basis | Categorical | Matrix
 
 
-class Term(msgspec.Struct, frozen=True, omit_defaults=True):
+class Term(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     """A product of factors, by their positions in `Encoding.factors`.
 
     `contrasts` are those whose reference level has no column. `empty` lists the combinations of
@@ -210,15 +210,22 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         """Each factor's number of columns in the term. As in R, the first varies fastest."""
         return [_width(self.factors[f]) - self._omits(term, f) for f in term.factors]
 
+    def is_lone_number(self, term: Term) -> bool:
+        return len(term.factors) == 1 and type(self.factors[term.factors[0]]) is Numeric
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        widths = (1 if self.is_lone_number(t) else math.prod(self.shape(t)) for t in self.terms)
+        return list(itertools.accumulate(widths, initial=0))
+
     @cached_property
     def spans(self) -> list[slice]:
         """Where each term's coefficients lie. The intercept is kept apart."""
-        ends = itertools.accumulate((math.prod(self.shape(t)) for t in self.terms), initial=0)
-        return list(itertools.starmap(slice, itertools.pairwise(ends)))
+        return list(itertools.starmap(slice, itertools.pairwise(self._ends)))
 
     @property
     def n_columns(self) -> int:
-        return int(self.spans[-1].stop) if self.terms else 0
+        return self._ends[-1]
 
     @cached_property
     def column_names(self) -> list[str]:
@@ -239,7 +246,7 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
         known: dict[str, dict[str, None]] = {
             column.name: {} for column in self.inputs if column.type.kind == "text"
         }
-        for factor in (*self.factors, *self.offsets):
+        for factor in (*self.factors, *self.offsets) if known else ():
             match factor:
                 case Categorical(_, Name(name)) if name in known:
                     known[name].update({x: None for x in factor.codes if isinstance(x, str)})
@@ -273,21 +280,30 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
                 codes = _combine([(_look_up(table, values[f]), n) for f, table, n in layout.tables])
             if layout.sparse:
                 yield Part(None, values[layout.numbers[0]])
-            elif len(layout.numbers) == 1:
-                for number in values[layout.numbers[0]]:
-                    yield Part(codes, number)
+            elif not layout.is_product:
+                for f in layout.numbers:
+                    for number in values[f]:
+                        yield Part(codes, number)
             else:
                 for numbers in itertools.product(*[values[f] for f in layout.numbers]):
                     yield Part(codes, reduce(_times, numbers) if numbers else None)
 
     @cached_property
     def _layouts(self) -> list[_Layout]:
-        spans = zip(self.terms, self.spans, strict=True)
-        return [self._layout(term, span) for term, span in spans if span.stop > span.start]
+        """Lone numbers in a row share one, since there may be thousands of them."""
+        layouts, ends, i = [], self._ends, 0
+        for are_lone, run in itertools.groupby(self.terms, self.is_lone_number):
+            terms = list(run)
+            if are_lone:
+                positions = np.arange(ends[i], ends[i + len(terms)])[:, None]
+                layouts.append(_Layout([], [t.factors[0] for t in terms], positions, False, False))
+            else:
+                spans = zip(terms, self.spans[i : i + len(terms)], strict=True)
+                layouts += [self._layout(t, span) for t, span in spans if span.stop > span.start]
+            i += len(terms)
+        return layouts
 
     def _layout(self, term: Term, span: slice) -> _Layout:
-        if len(term.factors) == 1 and isinstance(self.factors[term.factors[0]], Numeric):
-            return _Layout([], [*term.factors], np.array([[span.start]]), False)
         shape = dict(zip(term.factors, self.shape(term), strict=True))
         tables: list[tuple[int, Integers, int]] = []
         for f, factor in self.categoricals(term):
@@ -305,7 +321,8 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
             .reshape(-1, math.prod(shape[f] for f in levels))
         )
         sparse = isinstance(self.factors[term.factors[0]], Matrix)
-        return _Layout(tables, numbers, positions.T if sparse else positions, sparse)
+        positions = positions.T if sparse else positions
+        return _Layout(tables, numbers, positions, sparse, is_product=len(numbers) != 1)
 
     def _omits(self, term: Term, f: int) -> bool:
         return not self.every_level and f in term.contrasts
@@ -324,6 +341,7 @@ class _Layout(NamedTuple):
     numbers: list[int]
     positions: Integers  # a row for each part
     sparse: bool
+    is_product: bool  # its numbers are multiplied, and do not stand side by side
 
 
 def _width(factor: Factor) -> int:

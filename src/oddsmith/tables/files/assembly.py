@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import accumulate
 
 import polars as pl
@@ -88,15 +88,17 @@ def assemble(
                 if name in about.unusable
                 else judge(column, "unreadable", {}, context)
             )
+    judged = {name: survey.stand_ins.get(name, name) for name in plan.ways}
     recipes = {name: Recipe(dtypes[name], verdicts[name].steps) for name in dtypes}
+    recipes = {name: recipes[like] for name, like in judged.items()}
     rows = range(sum(heights))
     if about.hand_typed:
         numeric = {n: recipes[n] for n in recipes if verdicts[n].values.dtype.is_numeric()}
         rows = _without_totals(raw, survey, numeric, heights, context)
-    types = {name: verdict.type for name, verdict in verdicts.items()}
+    types = {name: verdicts[like].type for name, like in judged.items()}
     if plan.missing_values:
         types = {n: replace(kind, missing_values=plan.missing_values) for n, kind in types.items()}
-    coded = [name for name in verdicts if verdicts[name].values.dtype == pl.Enum]
+    coded = [name for name in verdicts if isinstance(verdicts[name].values.dtype, pl.Enum)]
     originals = {name: values for name in coded if (values := about.originals.get(name))}
     parts = _parts(raw, recipes, heights, rows)
     is_ordered = frozenset(name for name in coded if name in ordered)
@@ -137,8 +139,13 @@ def _stored(
 
     is_text = dtype == pl.String or is_coded(dtype)
     found = [] if is_text else list(survey.witnesses.values())
-    witnesses = joined(found, dtype) if found else pl.Series(name, dtype=dtype)
+    witnesses = joined(found, dtype) if found else _empty(dtype).alias(name)
     return StoredColumn(name, dtype, height, survey.tally, witnesses, partial(raw.map, pick))
+
+
+@lru_cache(maxsize=8)
+def _empty(dtype: pl.DataType) -> pl.Series:
+    return pl.Series(dtype=dtype)
 
 
 def _blank(column: pl.Series) -> pl.Series:
@@ -159,10 +166,10 @@ def _part(
 ) -> Part:
     if bounds[0] > 0 or bounds[1] < raw.height:
         raw = raw.cut(*bounds)
-    columns = {}
+    columns = []
     for name, recipe in recipes.items():
         try:
-            columns[name] = recipe(raw.column(name))
+            columns.append(recipe(raw.column(name)).alias(name))
         except Unreadable as error:
             raise error.at(raw.place) from None
     frame = pl.DataFrame(columns)

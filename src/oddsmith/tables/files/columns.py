@@ -10,7 +10,7 @@ from oddsmith.tables.files.dates import compact_dates, may_be_compact_dates
 from oddsmith.tables.files.inference import Context, TextColumn, Verdict, note_missing, plain_values
 from oddsmith.tables.files.joining import as_text, is_coded
 from oddsmith.tables.files.labelled import is_categorical, label_codes
-from oddsmith.tables.files.notes import Notes, quote
+from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.stored import StoredColumn
 from oddsmith.tables.files.table import ColumnType
 
@@ -62,7 +62,7 @@ def _cast(dtype: pl.DataType, column: pl.Series) -> pl.Series:
 def _plain(verdict: Verdict, context: Context) -> Verdict:
     step = partial(plain_values, missing_values=context.options.missing_values)
     values = step(verdict.values, notes=context.notes)
-    return Verdict(values, verdict.type, (*verdict.steps, partial(step, notes=Notes())))
+    return Verdict(values, verdict.type, (*verdict.steps, step))
 
 
 def _without_declared_labels(verdict: Verdict, context: Context) -> Verdict:

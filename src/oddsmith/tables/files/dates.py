@@ -197,6 +197,9 @@ def may_be_compact_dates(numbers: pl.Series) -> bool:
 
 def compact_date_witnesses(numbers: pl.Series) -> pl.Series:
     """A few whole numbers that stand for these in `may_be_compact_dates`, also among others."""
+    first = numbers[0] if len(numbers) else None
+    if first is not None and not _FIRST_COMPACT <= first <= _LAST_COMPACT:
+        return numbers.new_from_index(0, 1)
     found = [numbers.min(), numbers.max()]
     if _ends_in_range(numbers):
         distinct = numbers.drop_nulls().unique()

@@ -1,6 +1,6 @@
 """Tables in memory: pandas, Polars, Arrow, or plain lists. They are taken as they are."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +19,7 @@ from oddsmith.tables.files.source import BATCH_ROWS, Chunk, Request, Source, num
 from oddsmith.tables.files.streaming import stream
 
 _WORTH_ARROW = 2000  # cells of text
+_FEW_ROWS = 2048  # copying such a column is quicker than asking pandas for it
 _UNKNOWN_TO_DASK = "__UNKNOWN_CATEGORIES__"  # stands in an empty partition's dtype
 
 
@@ -72,7 +73,7 @@ class PandasSource(Source):
 
     def __init__(self, frame: Any) -> None:
         self._frame = frame
-        self.columns = [str(name) for name in frame.columns]
+        self.columns = [str(name) for name in frame.columns.tolist()]
         self._counts = Counter(self.columns)
         self._positions = {name: position for position, name in enumerate(self.columns)}
         self._dtypes = frame.dtypes.tolist()
@@ -82,19 +83,38 @@ class PandasSource(Source):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         for name in (name for name in request.columns if self._counts[name] > 1):
             raise OddsmithError(f"The table has several columns named {quote(name)}. Rename them.")
-        columns = {name: self._frame.iloc[:, self._positions[name]] for name in request.columns}
         rows = len(self._frame)
         step = BATCH_ROWS
         if request.budget:
             size = self.size_in_memory(request.columns)
             step = max(rows, 1) if request.budget.holds(size) else request.rows_at_once(size / rows)
 
+        short = self._short_numbers(request.columns) if rows <= min(step, _FEW_ROWS) else {}
+        others = (name for name in request.columns if name not in short)
+        columns = {name: self._frame.iloc[:, self._positions[name]] for name in others}
+
         def piece(name: str, start: int) -> pl.Series:
+            if name in short:
+                return short[name]
             column = columns[name]
             return _from_pandas(name, column if step >= rows else column.iloc[start : start + step])
 
-        starts = range(0, rows or 1, step)
-        return numbered(pl.DataFrame([piece(name, start) for name in columns]) for start in starts)
+        return numbered(
+            pl.DataFrame([piece(name, start) for name in request.columns])
+            for start in range(0, rows or 1, step)
+        )
+
+    def _short_numbers(self, names: Sequence[str]) -> dict[str, pl.Series]:
+        """The columns of one dtype are converted end to end, and then cut apart."""
+        alike, columns, rows = defaultdict(list), {}, len(self._frame)
+        for position in map(self._positions.__getitem__, names):
+            if _is_native(dtype := self._dtypes[position]):
+                alike[dtype].append(position)
+        for positions in alike.values():
+            cells = _from_numpy("", self._frame.take(positions, axis=1).to_numpy().ravel("F"))
+            for i, name in enumerate(map(self.columns.__getitem__, positions)):
+                columns[name] = cells.slice(i * rows, rows).alias(name)
+        return columns
 
     def size_in_memory(self, columns: Sequence[str]) -> float:
         dtypes, rows = self._dtypes, len(self._frame)
@@ -108,7 +128,7 @@ class PandasSource(Source):
     def originals(self, column: str) -> dict[str, float | bool]:
         categories = getattr(self._dtypes[self._positions[column]], "categories", None)
         values = [] if categories is None else categories.tolist()
-        if not all(isinstance(value, int | float) for value in values):
+        if not values or not all(isinstance(value, int | float) for value in values):
             return {}
         return dict(zip(_labels(values), values, strict=True))
 

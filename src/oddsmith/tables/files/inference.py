@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -81,8 +81,28 @@ def undecided_date(column: str, where: str, cell: str) -> OddsmithError:
     )
 
 
-def plain_values(column: pl.Series, missing_values: Iterable[str], notes: Notes) -> pl.Series:
+def plain_values(
+    column: pl.Series, missing_values: Collection[str], notes: Notes | None = None
+) -> pl.Series:
     """Bring a column that is not text to a type that a model can use, with missing as null."""
+    dtype = column.dtype
+    if dtype.is_temporal():
+        return _plain_times(column, notes or Notes())
+    if isinstance(dtype, (pl.Decimal, pl.Null, pl.Float16)):
+        column = column.cast(dtype := pl.Float64())
+    # A sum is the quickest way to learn that there is no NaN.
+    if dtype.is_float() and (total := column.sum()) != total:
+        column = column.fill_nan(None)
+    if not (missing_values and dtype.is_numeric()):
+        return column
+    for mark, number in numeric_marks(missing_values):
+        if (found := column == number).any():
+            column = column.set(found.fill_null(False), None)
+            note_missing(notes or Notes(), column.name, [mark])
+    return column
+
+
+def _plain_times(column: pl.Series, notes: Notes) -> pl.Series:
     dtype = column.dtype
     if isinstance(dtype, pl.Datetime) and dtype.time_zone:
         return column.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
@@ -92,15 +112,6 @@ def plain_values(column: pl.Series, missing_values: Iterable[str], notes: Notes)
     if dtype == pl.Time:
         notes.add("Times of day were read as hours: {}.", quote(column.name))
         return column.cast(pl.Int64) / 3_600e9
-    if dtype.is_decimal() or dtype in (pl.Null, pl.Float16):
-        column = column.cast(pl.Float64)
-    # A sum is the quickest way to learn that there is no NaN.
-    if column.dtype.is_float() and (total := column.sum()) != total:
-        column = column.fill_nan(None)
-    for mark, number in numeric_marks(missing_values if column.dtype.is_numeric() else ()):
-        if (found := column == number).any():
-            column = column.set(found.fill_null(False), None)
-            note_missing(notes, column.name, [mark])
     return column
 
 

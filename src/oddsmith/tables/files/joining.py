@@ -27,11 +27,11 @@ def dtypes_of(pieces: Iterable[pl.Series]) -> dict[pl.DataType, bool]:
 
 
 def is_coded(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.Enum | pl.Categorical)
+    return isinstance(dtype, (pl.Enum, pl.Categorical))
 
 
 def is_unusable(dtype: pl.DataType) -> bool:
-    return isinstance(dtype, pl.Object | pl.Binary) or dtype.is_nested()
+    return isinstance(dtype, (pl.Object, pl.Binary)) or dtype.is_nested()
 
 
 def unusable(name: str, held: str) -> str:

@@ -4,6 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.notes import Notes, quote
@@ -32,14 +33,20 @@ class Names:
 
     def __init__(self, columns: Sequence[str], table: str, advice: str = "") -> None:
         self._columns, self._table, self._advice = dict.fromkeys(columns), table, advice
-        self._by_key: dict[str, list[str]] = {}
-        for column in columns:
-            self._by_key.setdefault(_key(column), []).append(column)
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key: dict[str, list[str]] = {}
+        for column in self._columns:
+            by_key.setdefault(_key(column), []).append(column)
+        return by_key
 
     def matches(self, name: str) -> list[str]:
         return [name] if name in self._columns else self._by_key.get(_key(name), [])
 
     def find(self, name: str) -> str:
+        if name in self._columns:
+            return name
         matches = self.matches(name)
         if len(matches) == 1:
             return matches[0]

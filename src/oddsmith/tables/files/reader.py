@@ -82,7 +82,7 @@ class TableReader:
                 raw.meter.rounds += rounds
         if not sum(survey.heights.values()):
             raise OddsmithError(f"There are no data rows in {self.name}.")
-        ordered = [name for name in plan.ways if self.find(name) in self._first.ordered]
+        ordered = {name for name in plan.ways if self.find(name) in self._first.ordered}
         return assemble(raw, survey, about, self._options, ordered, strict)
 
     def _plan(self, names: list[str]) -> Plan:
@@ -111,11 +111,12 @@ class TableReader:
         surveys: list[Survey] = []
 
         def look(shard: Raw, is_held: bool) -> None:
-            if not surveys:
-                survey = Survey.of(shard, 0, plan)
-                surveys.append(survey if is_held else survey.thinned())
-            else:
+            if is_held:
+                surveys.append(Survey.of_whole(shard, plan))
+            elif surveys:
                 surveys[0] += Survey.of(shard, len(surveys[0].heights), plan)
+            else:
+                surveys.append(Survey.of(shard, 0, plan).thinned())
 
         def pieces() -> Generator[Raw]:
             is_empty = True
@@ -236,7 +237,7 @@ def _as_one(
     whole = Raw.joined(list(map(_renumbered, partitions, starts, strict=False)))
     for later in filter(None, (partition.about for partition in partitions)):
         about.extend(later)
-    return Held([whole]), Survey.of(whole, 0, plan), about
+    return Held([whole]), Survey.of_whole(whole, plan), about
 
 
 def _partition_starts(survey: Survey) -> list[int]:

@@ -1,7 +1,7 @@
 """All that typing needs to know of some rows: small, and added up from shard to shard."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import polars as pl
@@ -9,7 +9,6 @@ import polars as pl
 from oddsmith.tables.files.dates import compact_date_witnesses
 from oddsmith.tables.files.inference import plain_values
 from oddsmith.tables.files.joining import common_dtype, dtypes_of, is_coded, joined
-from oddsmith.tables.files.notes import Notes
 from oddsmith.tables.files.pieces import About, Raw
 from oddsmith.tables.files.tally import Tally
 from oddsmith.tables.rows import by_column
@@ -45,12 +44,13 @@ class ColumnSurvey:
 
 @dataclass
 class Survey:
-    """`heights` and `abouts` are by shard."""
+    """`heights` and `abouts` are by shard. A column with a `stand_in` is judged as that one is."""
 
     plan: Plan
     columns: dict[str, ColumnSurvey]
     heights: dict[int, int]
     abouts: dict[int, About]
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -63,6 +63,18 @@ class Survey:
 
         columns = by_column(survey, plan.ways if dtypes is None else dtypes, raw.height)
         return cls(plan, columns, {index: raw.height}, {index: raw.about} if raw.about else {})
+
+    @classmethod
+    def of_whole(cls, raw: Raw, plan: Plan) -> Self:
+        """Stored numbers of which nothing is declared are judged by their dtype alone."""
+        stand_ins, firsts = {}, dict[pl.DataType, str]()
+        if len(raw.frames) == 1 and not (plan.may_be_hand_typed or plan.missing_values):
+            for name, dtype in zip(raw.frames[0].columns, raw.frames[0].dtypes, strict=True):
+                is_plain = dtype.is_numeric() and not (plan.ways[name] or name in plan.value_labels)
+                if is_plain and (first := firsts.setdefault(dtype, name)) != name:
+                    stand_ins[name] = first
+        ways = {name: way for name, way in plan.ways.items() if name not in stand_ins}
+        return replace(cls.of(raw, 0, replace(plan, ways=ways)), plan=plan, stand_ins=stand_ins)
 
     def thinned(self) -> Self:
         """The levels of a column that the user calls categories are all needed."""
@@ -96,8 +108,8 @@ def _survey(
     if plan.may_be_hand_typed and len(column):
         survey.ends = (index, column[0]), (index, column[-1])
         if dtype.is_numeric():
-            plain = plain_values(column, plan.missing_values, Notes())
-            survey.total = float(plain.cast(pl.Float64).sum())
+            plain = plain_values(column, plan.missing_values)
+            survey.total = float(joined([plain], pl.Float64()).sum())
     return survey
 
 
@@ -113,7 +125,7 @@ def _witnesses(column: pl.Series, plan: Plan) -> pl.Series | None:
         return None
     found = []
     if labels or plan.missing_values:
-        absent = plain_values(column, plan.missing_values, Notes()).is_null()
+        absent = plain_values(column, plan.missing_values).is_null()
         named = column.cast(pl.Float64).is_in([float(code) for code in labels or ()])
         is_special = absent | named.fill_null(False)
         found, column = [column.filter(is_special).unique()], column.filter(~is_special)
