@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from oddsmith.cli.reading import Data, MemoryLimit, Scheduler, reads_files
+from oddsmith.cli.warming import load_engine_meanwhile, quieten_blas
 from oddsmith.errors import OddsmithError
 
 if TYPE_CHECKING:
@@ -100,6 +101,7 @@ def fit(
     **reading: Any,
 ) -> None:
     """Fit a model, and print its odds ratios."""
+    quieten_blas()
     if output is not None and not output.parent.is_dir():
         raise OddsmithError(f"There is no folder {str(output.parent)!r} to save the model in.")
     if report is not None:
@@ -107,7 +109,6 @@ def fit(
 
         check_name(report, output)
     steps = dict(map(_step, per or []))
-    from oddsmith.cli.warming import load_engine_meanwhile
     from oddsmith.fitting import api
 
     if scheduler is None:

@@ -1,4 +1,4 @@
-"""The compiled engine, loaded while a large file is being parsed."""
+"""A quick start: no idle threads that spin, and the engine loaded while a large file is parsed."""
 
 import glob
 import os
@@ -9,6 +9,11 @@ from pathlib import Path
 _WORTH_A_THREAD = 1 << 24  # bytes
 # Their readers import nothing of SciPy's, which two threads cannot safely import at once.
 _TABLES = {".csv", ".tsv", ".jsonl", ".parquet"}
+
+
+def quieten_blas() -> None:
+    """To be called before NumPy loads. Its and SciPy's threads would each spin for 0.1 s."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # log2 of the cycles
 
 
 def load_engine_meanwhile(data: str) -> None:
