@@ -16,9 +16,19 @@ from files.gathering import outcome, whole
 import oddsmith
 from oddsmith import OddsmithError
 from oddsmith.shards import Budget
-from oddsmith.tables.files import ReadOptions, columnar, open_table, packing, streaming
+from oddsmith.tables.all_rows import AllRows
+from oddsmith.tables.expressions import Name
+from oddsmith.tables.files import (
+    ReadOptions,
+    columnar,
+    delimited,
+    hashing,
+    open_table,
+    packing,
+    streaming,
+)
 from oddsmith.tables.files.frames import to_library
-from oddsmith.tables.rows import label_order, values_of
+from oddsmith.tables.rows import Rows, label_order, values_of
 
 SMALL = Budget.of("20kB")
 N = 2000
@@ -180,6 +190,64 @@ def test_short_columns_of_one_dtype_keep_their_own_values(options):
         assert together.frame[name].equals(alone.frame[name], check_dtypes=True)
         assert together.types[name] == alone.types[name]
     assert together.frame["x1"].to_list()[1:] == [2, None, 4]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["yes", "no", "NA"],
+        ["true", "false", "false"],
+        ["yes", "Yes", "no"],
+        ["AA", "Aa", "aa"],
+        ["US", "DE", "NA"],
+        ["1", "few", "many"],
+    ],
+)
+def test_columns_with_the_same_words_are_read_as_each_is_alone(save, cells):
+    counts = {"a": [30, 1, 1], "b": [1, 30, 1], "c": [1, 1, 30]}
+    frame = pl.DataFrame({name: np.repeat(cells, n) for name, n in counts.items()})
+    reader = open_table(save(frame.with_row_index().write_csv()))
+    together = whole(reader.read(strict=False))
+    for name in counts:
+        alone = whole(reader.read([name], strict=False))
+        assert together.frame[name].equals(alone.frame[name], check_dtypes=True)
+        assert together.types[name] == alone.types[name]
+        assert together.problems.get(name) == alone.problems.get(name)
+        assert sum(repr(name) in note for note in together.notes) == len(alone.notes)
+
+
+@pytest.mark.parametrize(
+    "late", ["NA,1.5,7", "1,NaN,?", "2.5,null,7", "1, 1.5,7 ", "x,NA,7", "1,NA,007", "a,b,c"]
+)
+def test_a_late_surprise_is_mended_as_text_would_be_read(save, monkeypatch, late):
+    rows = [f"{i},{i / 8},{i % 20}" for i in range(600)]
+    path = save("\n".join(["a,b,c", *rows[:400], late, "NA,,3", *rows[400:]]))
+    mended = outcome(open_table(path), strict=False)
+    monkeypatch.setattr(delimited._Parser, "_parse_and_mend", lambda *_: None)
+    assert mended == outcome(open_table(path), strict=False)
+
+
+@pytest.mark.parametrize("collides", [False, True])
+@pytest.mark.parametrize("form", ["%Y-%m-%dT%H:%M:%SZ", "%d/%m/%Y %H:%M:%S", "$%s", "u%s"])
+def test_many_different_cells_are_read_as_few_are(save, monkeypatch, form, collides):
+    seconds = np.random.default_rng(0).integers(10**9, 2 * 10**9, 500)
+    cells = pl.from_epoch(pl.Series([*seconds, *seconds[:40]])).dt.to_string(form).to_list()
+    path = save(pl.DataFrame({"t": [*cells, None, "NA", *cells[:3]]}).with_row_index().write_csv())
+    expected, exact = outcome(open_table(path)), pl.Series.hash
+    monkeypatch.setattr(hashing, "_WORTH_HASHING", 100)
+    if collides:
+        monkeypatch.setattr(pl.Series, "hash", lambda cells: exact(cells) % 4096)
+    assert outcome(open_table(path)) == expected
+    if not form.endswith("%s"):
+        assert expected["rows"]["t"][:500] == pl.from_epoch(pl.Series(seconds)).to_list()
+
+
+def test_the_medians_of_many_columns():
+    x = np.random.default_rng(0).normal(size=(101, 150))
+    x[x > 1] = np.nan
+    rows = AllRows.held(Rows({str(j): column for j, column in enumerate(x.T)}, len(x), str))
+    found = rows.quantiles(list(map(Name, rows.names)), np.array([0.5]))
+    np.testing.assert_allclose(found[:, 0], np.nanmedian(x, axis=0), rtol=0, atol=1e-15)
 
 
 def test_a_dict_of_arrays():

@@ -16,7 +16,7 @@ from oddsmith.shards import Held, Shards
 from oddsmith.tables.census import Census, LevelCounts
 from oddsmith.tables.expressions import Expression, Mask, Name, evaluate
 from oddsmith.tables.quantiles import Weighted, quantiles
-from oddsmith.tables.rows import Rows, keys_of, take
+from oddsmith.tables.rows import ROWS_WORTH_THREADS, Rows, keys_of, take
 
 _KEYS_IN_A_SHARD = 1 << 21
 
@@ -170,9 +170,8 @@ class AllRows:
 
     def quantiles(self, expressions: Sequence[Expression], probabilities: Floats) -> Floats:
         variables = list(map(self.repeated, expressions))
-        return quantiles(
-            self.shards, variables, probabilities, 2 * len(variables) < len(self.names)
-        )
+        is_narrow, is_long = 2 * len(variables) < len(self.names), self.n >= ROWS_WORTH_THREADS
+        return quantiles(self.shards, variables, probabilities, is_narrow, is_long)
 
 
 def positions_by_shard(positions: Array, sizes: Sequence[int]) -> list[Array]:

@@ -4,6 +4,7 @@ Each round, every shard sends a few of its values from the brackets that are kno
 answers, and their weights narrow the brackets. Two or three rounds are usual.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -35,10 +36,18 @@ def quantiles[Shard](
     variables: Sequence[Callable[[Shard], Weighted]],
     probabilities: Floats,
     is_narrow: bool = True,
+    is_long: bool = True,
 ) -> Floats:
-    """R's default quantiles, a row for each variable. Weights repeat rows, and NaN is left out."""
+    """R's default quantiles, a row for each variable. Weights repeat rows, and NaN is left out.
+
+    Only a table that `is_long` is worth threads.
+    """
+    if shards.is_held and len(variables) > (step := _POINTS_IN_ALL // _MOST_POINTS):
+        # A visit costs nothing, and fewer variables get more points each, so fewer rounds.
+        batches = (variables[start : start + step] for start in range(0, len(variables), step))
+        return np.vstack([quantiles(shards, x, probabilities, is_narrow, is_long) for x in batches])
     whole = [(v, -np.inf, np.inf) for v in range(len(variables))]
-    sketches = _sketches(shards, variables, whole, is_narrow)
+    sketches = _sketches(shards, variables, whole, is_narrow, is_long)
     totals = np.array([sum(each.weights.sum() for each in sketches[key]) for key in whole])
     positions = np.maximum(totals[:, None] - 1, 0) * probabilities
     ranks = np.floor(positions + _NUDGE)[:, :, None] + [_NUDGE, 1 + _NUDGE]
@@ -52,7 +61,7 @@ def quantiles[Shard](
             if low == high:
                 del pending[at]
         if pending:
-            sketches = _sketches(shards, variables, list(set(pending.values())), is_narrow)
+            sketches = _sketches(shards, variables, list(set(pending.values())), is_narrow, is_long)
     below, above = found[..., 0], found[..., 1]
     return np.asarray(
         below + np.maximum(positions - np.floor(positions + _NUDGE), 0) * (above - below)
@@ -64,20 +73,24 @@ def _sketches[Shard](
     variables: Sequence[Callable[[Shard], Weighted]],
     brackets: list[Bracket],
     is_narrow: bool,
+    is_long: bool,
 ) -> dict[Bracket, list[_Sketch]]:
     size = min(max(_POINTS_IN_ALL // (len(shards) * len(brackets)), _FEWEST_POINTS), _MOST_POINTS)
 
+    by_variable = defaultdict(list)
+    for key in sorted(brackets):
+        by_variable[key[0]].append(key)
+
     def of_variable(shard: Shard, v: int) -> tuple[list[tuple[Bracket, _Sketch]]]:
-        own = [key for key in brackets if key[0] == v]
+        own = by_variable[v]
         span = min(key[1] for key in own), max(key[2] for key in own)
         values, cumulative = _distribution(*variables[v](shard), *span)
         return ([(key, _sketch(values, cumulative, key[1], key[2], size)) for key in own],)
 
     def visit(shard: Shard) -> dict[Bracket, _Sketch]:
-        wanted = sorted({key[0] for key in brackets})
-        return dict(ordered_sum(partial(of_variable, shard), wanted, threads)[0])
+        return dict(ordered_sum(partial(of_variable, shard), [*by_variable], threads)[0])
 
-    threads = None if len(shards) == 1 else 1
+    threads = None if len(shards) == 1 and is_long else 1
     by_shard = shards.each(visit, is_narrow)
     return {key: [found[key] for found in by_shard] for key in brackets}
 
@@ -115,6 +128,8 @@ def _sketch(values: Floats, cumulative: Floats, low: float, high: float, size: i
 
 def _merged(parts: list[_Sketch]) -> _Sketch:
     """With cumulative weights: the least that can lie up to each value."""
+    if len(parts) == 1:
+        return parts[0]._replace(weights=parts[0].below + parts[0].weights.cumsum())
     values, place = np.unique(np.concatenate([part.values for part in parts]), return_inverse=True)
     weights = np.bincount(place, np.concatenate([part.weights for part in parts]))
     below = sum(part.below for part in parts)

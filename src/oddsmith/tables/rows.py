@@ -13,7 +13,7 @@ from oddsmith.tables.expressions import MISSING, Integers, Labels, Values
 
 _MICROSECONDS_A_DAY = 86_400e6
 _LABELS_WORTH_POLARS = 1000
-_ROWS_WORTH_THREADS = 50_000
+ROWS_WORTH_THREADS = 50_000
 _CELLS_AT_ONCE = 1 << 16
 
 
@@ -30,12 +30,14 @@ def values_of(series: pl.Series) -> Values:
         return Labels(_codes(series), dtype.categories.to_list())
     if dtype == pl.String:
         series = series.cast(pl.Categorical(pl.Categories.random()))
-    distinct = series.unique().drop_nulls()
-    labels, codes = distinct.cast(pl.String), _codes(distinct)
-    order = _sorting(labels)
-    ranks = np.full(codes.max(initial=0) + 2, MISSING, dtype=np.int32)
-    ranks[codes[order]] = np.arange(len(labels))
-    return Labels(ranks.take(_codes(series)), labels.gather(order).to_list())
+    codes = _codes(series)
+    rows = np.full(codes.max(initial=0) + 2, -1)  # one that has each code; MISSING is the last
+    rows[codes] = np.arange(len(codes))
+    used = np.flatnonzero(rows[:-1] >= 0)
+    order = _sorting(labels := series[rows[used]].cast(pl.String))
+    ranks = np.full(len(rows), MISSING, dtype=np.int32)
+    ranks[used[order]] = np.arange(len(used))
+    return Labels(ranks.take(codes), labels[order].to_list())
 
 
 def _sorting(labels: pl.Series) -> Integers:
@@ -60,7 +62,8 @@ def keys_of(values: Values) -> Integers:
 
 
 def _codes(series: pl.Series) -> Integers:
-    return series.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+    codes = series.to_physical().cast(pl.Int32)
+    return (codes.fill_null(MISSING) if codes.has_nulls() else codes).to_numpy()
 
 
 def take(values: Any, rows: Integers | slice) -> Any:
@@ -81,7 +84,7 @@ def _joined(parts: list[Any]) -> Values:
 def by_column[Key](
     function: Callable[[Key], Any], keys: Collection[Key], n_rows: int
 ) -> dict[Key, Any]:
-    if n_rows < _ROWS_WORTH_THREADS:
+    if n_rows < ROWS_WORTH_THREADS:
         return {key: function(key) for key in keys}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         return dict(zip(keys, pool.map(function, keys), strict=True))

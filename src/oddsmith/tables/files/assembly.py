@@ -10,7 +10,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.shards import Shards
-from oddsmith.tables.files.columns import judge
+from oddsmith.tables.files.columns import Precedents, judge
 from oddsmith.tables.files.inference import Context, Verdict
 from oddsmith.tables.files.joining import common_dtype, is_coded, joined, merged_order, unusable
 from oddsmith.tables.files.notes import quote
@@ -70,15 +70,14 @@ def assemble(
     }:
         survey.columns |= surveyed(raw, plan, again).columns
     context = Context(options, about.style, about.hand_typed, notes)
-    verdicts, problems = {}, {}
+    verdicts, problems, precedents = {}, {}, Precedents(context)
     for name, dtype in dtypes.items():
         column = _stored(raw, name, dtype, survey.columns[name], sum(heights))
         try:
             if name in faults:
                 raise OddsmithError(faults[name])
-            verdicts[name] = judge(
-                column, plan.ways[name], plan.value_labels.get(name, {}), context
-            )
+            labels = plan.value_labels.get(name, {})
+            verdicts[name] = precedents.judge(column, plan.ways[name], labels)
         except OddsmithError as error:
             if strict:
                 raise

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import filterfalse
 
 import polars as pl
 
@@ -29,9 +30,20 @@ def looks_like_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell) is not None
 
 
+def unlike_values(cells: Iterable[str]) -> list[str]:
+    """Those that fail `looks_like_value`."""
+    return list(filterfalse(_VALUE.fullmatch, cells))
+
+
 def is_mark(cell: str, missing_values: Collection[str]) -> bool:
     """Say whether a trimmed cell, if it stood among numbers, would be missing."""
     return not cell or cell.lower() in VALUE_MARKS or cell in missing_values
+
+
+def without_marks(cells: Iterable[str], missing_values: Collection[str]) -> list[str]:
+    """The different cells that fail `is_mark`."""
+    filled = set(cells).difference(missing_values, [""])
+    return [cell for cell in filled if cell.lower() not in VALUE_MARKS]
 
 
 def marks(text: pl.Series, missing_values: Collection[str]) -> pl.Series:

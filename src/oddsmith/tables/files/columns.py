@@ -10,9 +10,35 @@ from oddsmith.tables.files.dates import compact_dates, may_be_compact_dates
 from oddsmith.tables.files.inference import Context, TextColumn, Verdict, note_missing, plain_values
 from oddsmith.tables.files.joining import as_text, is_coded
 from oddsmith.tables.files.labelled import is_categorical, label_codes
-from oddsmith.tables.files.notes import quote
+from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.stored import StoredColumn
 from oddsmith.tables.files.table import ColumnType
+
+
+class Precedents:
+    """Judges a table's columns. Those that have the same few words, as a survey's do, fare alike.
+
+    How often each word occurs matters only where spellings are merged, and then a note lists them.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._known: dict[frozenset[str], tuple[Verdict, list[str]]] = {}
+
+    def judge(self, column: StoredColumn, way: str | None, labels: Mapping[float, str]) -> Verdict:
+        words = column.tally.words if column.tally and column.dtype == pl.String else None
+        if way or words is None:
+            return judge(column, way, labels, self._context)
+        if words not in self._known:
+            verdict = judge(column, way, labels, replace(self._context, notes=(notes := Notes())))
+            if (sentences := notes.about_only(quote(column.name))) is None:
+                self._context.notes.extend(notes)
+                return verdict
+            self._known[words] = verdict, sentences
+        verdict, sentences = self._known[words]
+        for sentence in sentences:
+            self._context.notes.add(sentence, quote(column.name))
+        return verdict
 
 
 def judge(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from itertools import combinations
 from typing import cast
 
@@ -37,7 +38,11 @@ _RESPELLINGS = {
     r" ?(?:오후|下午|午後) ?([0-9:]+)$": " $1 pm",
 }
 # Those without a fraction of a second are parsed seven times as fast.
-_ISO_FORMS = ("%Y-%m-%d", *(f"%Y-%m-%d{t}%H:%M:%S{part}" for part in ("", "%.f") for t in " T"))
+_ISO_FORMS = (
+    "%Y-%m-%d",
+    *(f"%Y-%m-%d{t}%H:%M:%S{end}" for end in ("", "%.f") for t in " T"),
+    *(f"%Y-%m-%dT%H:%M:%S{end}" for end in ("Z", "%.fZ")),
+)
 _LIKE_A_DATE = (
     rf"[0-9]{_GAP}[0-9]+{_GAP}[0-9]|[0-9][-/年년] ?[0-9]|^[0-9]{{8}}[t ][0-9]"
     rf"|[0-9].?({_MONTH})|({_MONTH}).{{1,2}}[0-9]"
@@ -98,10 +103,17 @@ def _iso(text: pl.Series, form: str) -> pl.Series:
 def _every_way(text: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The parts of each cell, and its value in each order."""
     lower = compatible(text).str.to_lowercase()
-    for spelling, plain in _RESPELLINGS.items():
-        lower = lower.str.replace(spelling, plain)
+    if lower.str.contains("|".join(_RESPELLINGS)).any():
+        for spelling, plain in _RESPELLINGS.items():
+            lower = lower.str.replace(spelling, plain)
     parts = lower.str.extract_groups(_DATE).struct.unnest()
-    return parts, parts.select(**{way: _date(way) + _time_of_day() for way in ORDER_NAMES})
+    # Very many times fall on few days.
+    keys, rows = ["a", "gap", "b", "c"], parts.lazy()
+    days = rows.select(keys).unique().with_columns(**{way: _date(way) for way in ORDER_NAMES})
+    dated = rows.select(*keys, time=_time_of_day()).join(
+        days, keys, how="left", nulls_equal=True, maintain_order="left"
+    )
+    return parts, dated.select(pl.col(*ORDER_NAMES) + pl.col("time")).collect()
 
 
 def date_traits(text: pl.Series) -> list[pl.Series]:
@@ -129,6 +141,7 @@ def _has_time(values: pl.Series) -> pl.Series:
     return values.dt.date() != values
 
 
+@cache
 def _date(order: str) -> pl.Expr:
     """The date of each cell. `order` applies only to cells whose form does not fix it."""
     a, b, c = map(pl.col, "abc")
@@ -158,6 +171,7 @@ def _date(order: str) -> pl.Expr:
     return joined.str.to_date("%Y-%m-%d", strict=False).cast(pl.Datetime("us"))
 
 
+@cache
 def _time_of_day() -> pl.Expr:
     """The time since midnight, in UTC if a zone is given."""
     hour, minute, second, zone, zone_minute = (

@@ -7,10 +7,10 @@ from contextlib import closing, suppress
 import numpy as np
 import polars as pl
 
-from oddsmith.tables.files.cells import is_mark
+from oddsmith.tables.files.cells import without_marks
 from oddsmith.tables.files.clutter import NO_DATA, data_rows, may_be_footer
 from oddsmith.tables.files.dates import shown_order
-from oddsmith.tables.files.inference import note_missing
+from oddsmith.tables.files.inference import note_missing, plain_values
 from oddsmith.tables.files.layout import find_layout
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.notes import Notes
@@ -22,6 +22,9 @@ from oddsmith.tables.files.source import Chunk, Request, Source, Style, ahead
 
 _SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 1 << 17
+_CODE = re.compile(CODE, re.MULTILINE)
+_WHOLE_NUMBERS = re.compile(r"(?:[+-]?[0-9]++\n)++")
+_PADDED = r"(?:^|[^0-9.])0[0-9]{2}"  # may be a code, which only its text shows
 _WIDE, _WIDE_BLOCK_BYTES = 400, 12 << 20
 
 
@@ -79,6 +82,11 @@ def _first_lines(head: bytes, count: int) -> bytes:
     return b"\n".join(lines[: count + (closed[0] if len(closed) else 0)]) + b"\n"
 
 
+def _collected(scan: pl.LazyFrame, keys: list[str]) -> pl.DataFrame:
+    """A selection costs as much for each column as parsing some hundreds of its cells."""
+    return (scan if keys == scan.collect_schema().names() else scan.select(keys)).collect()
+
+
 class _Parser:
     """Parses the blocks of one pass, and learns from each how to parse the next."""
 
@@ -92,34 +100,37 @@ class _Parser:
         self.numeric: dict[str, pl.DataType] = {}
         self.marks: dict[str, str] = {}
         self.least: dict[str, int] = {}
+        mark = re.escape(self.decimal or ".")
+        self.fractions = re.compile(rf"(?:[+-]?[0-9]*+{mark}?[0-9]*+(?:[eE][+-]?[0-9]+)?\n)++")
         for key, name in self.names.items():
             if name not in request.as_text:
                 self._plan(key, source.sample[self.layout.columns[name]])
 
     def _plan(self, key: str, sample: list[str]) -> None:
         """Choose a native type for a column whose first cells are plain numbers."""
-        missing_values = self.source.options.missing_values
-        cells = [cell for cell in set(sample) if not is_mark(cell, missing_values)]
-        joined, mark = "\n".join(cells) + "\n", re.escape(self.decimal or "")
-        if not cells or re.search(CODE, joined, re.MULTILINE):
+        cells = without_marks(sample, self.source.options.missing_values)
+        joined = "\n".join(cells) + "\n"
+        if not cells or _CODE.search(joined):
             return
-        if re.fullmatch(r"([+-]?[0-9]+\n)+", joined):
+        if _WHOLE_NUMBERS.fullmatch(joined):
             self.numeric[key] = pl.Int64()
             # Among numbers of one length, a smaller one may have had a leading zero.
             if len(set(map(len, cells))) == 1 and len(cells[0]) > 2 and cells[0].isdigit():
                 self.least[key] = 10 ** (len(cells[0]) - 1)
-        elif mark and re.fullmatch(rf"([+-]?[0-9]*+{mark}?[0-9]*+([eE][+-]?[0-9]+)?\n)+", joined):
+        elif self.decimal and self.fractions.fullmatch(joined):
             self.numeric[key] = pl.Float64()
 
     def parse(self, records: Records) -> Chunk:
         regular = (records.widths == self.layout.width).all()
         if regular and not (records.last and may_be_footer(records.cells(len(records) - 1))):
-            with suppress(pl.exceptions.ComputeError):
-                if (frame := self._parse_natively(records)) is not None:
+            for parse in (self._parse_natively, self._parse_and_mend):
+                with suppress(pl.exceptions.ComputeError):
+                    if (frame := parse(records)) is None:
+                        break
                     return Chunk(frame.rename(self.names), pl.Series(records.lines))
         return self._parse_as_text(records)
 
-    def _scan(self, records: Records, native: bool) -> pl.LazyFrame:
+    def _scan(self, records: Records, native: bool, lenient: bool = False) -> pl.LazyFrame:
         return pl.scan_csv(
             records.text,
             has_header=False,
@@ -127,30 +138,56 @@ class _Parser:
             schema=self.text_schema | self.numeric if native else self.text_schema,
             null_values=self.marks if native and self.marks else None,
             decimal_comma=native and self.decimal == ",",
+            ignore_errors=lenient,
             truncate_ragged_lines=True,
             extra_columns="ignore",
             missing_columns="insert",
         )
 
-    def _parse_natively(self, records: Records) -> pl.DataFrame | None:
+    def _parse_natively(self, records: Records, lenient: bool = False) -> pl.DataFrame | None:
         """The quick way. Returns None, or raises, if the block holds anything unusual."""
         if self.decimal == "," and b"." in records.text:
             return None  # Polars would take a thousands point for a decimal one.
         unnamed = [f"column_{position}" for position in self.layout.unnamed]
-        frame = self._scan(records, native=True).select(*self.names, *unnamed).collect()
+        frame = _collected(self._scan(records, True, lenient), [*self.names, *unnamed])
         if any((frame.drop_in_place(key).str.strip_chars() != "").any() for key in unnamed):
             return None
         if any((frame[key] < least).any() for key, least in self.least.items()):
             return None
-        if not self.numeric or all(frame[key].has_nulls() for key in self.numeric):
-            # No number shows that each row is data, rather than blank or another header.
-            words = [pl.col(key).str.strip_chars() for key in self.names if key not in self.numeric]
-            names = ["", *self.layout.header]
-            unsure = [(w.is_in(names) | w.str.contains(NO_DATA)).fill_null(True) for w in words]
-            unsure += [pl.col(key).is_null() for key in self.numeric]
-            if frame.select(pl.all_horizontal(unsure).any()).item():
+        return frame if self._is_all_data(frame) else None
+
+    def _is_all_data(self, frame: pl.DataFrame) -> bool:
+        """Whether each row has a cell that shows it to be neither blank nor another header."""
+        if not all(frame.get_column(key).has_nulls() for key in self.numeric):
+            return True
+        unsure = pl.int_range(frame.height, eager=True)
+        for key in sorted(self.names, key=lambda key: key not in self.numeric):
+            cells = frame.get_column(key).gather(unsure)
+            is_idle = cells.is_null()
+            if key not in self.numeric:
+                words = cells.str.strip_chars()
+                is_idle |= words.is_in(["", *self.layout.header]) | words.str.contains(NO_DATA)
+            if (unsure := unsure.filter(is_idle)).is_empty():
+                return True
+        return False
+
+    def _parse_and_mend(self, records: Records) -> pl.DataFrame | None:
+        """For a few cells that were not foreseen: marks for missing, or a first fraction."""
+        whole = pl.Int64() in self.numeric.values()
+        if whole and pl.Series([records.text.decode()]).str.contains(_PADDED).any():
+            return None
+        if (frame := self._parse_natively(records, lenient=True)) is None:
+            return None
+        numbers = [plain_values(frame[key], ()) for key in self.numeric]
+        gappy, mended = [column for column in numbers if column.has_nulls()], []
+        texts = _collected(self._scan(records, native=False), [column.name for column in gappy])
+        for column, text in zip(gappy, texts, strict=True):
+            rows = column.is_null().arg_true()
+            if (values := self._cast(text.gather(rows))).dtype == pl.String:
                 return None
-        return frame
+            dtype = self.numeric[column.name]
+            mended.append(column.cast(dtype).scatter(rows, values.cast(dtype)))
+        return frame.with_columns(mended)
 
     def _parse_as_text(self, records: Records) -> Chunk:
         grid, lines = self._scan(records, native=False).collect(), pl.Series(records.lines)

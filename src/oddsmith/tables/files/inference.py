@@ -11,6 +11,7 @@ import polars as pl
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.cells import LABEL_MARKS, clean, marks, numeric_marks
 from oddsmith.tables.files.dates import ORDER_NAMES, SEASON, may_hold_dates, parse_dates, read_dates
+from oddsmith.tables.files.hashing import look_up
 from oddsmith.tables.files.labels import BOOLEAN, label_marks
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.numbers import (
@@ -27,7 +28,7 @@ from oddsmith.tables.files.numbers import (
 )
 from oddsmith.tables.files.options import ReadOptions
 from oddsmith.tables.files.source import Style
-from oddsmith.tables.files.steps import Step, look_up, read_cells, read_labels, relabel
+from oddsmith.tables.files.steps import Step, read_cells, read_labels, relabel
 from oddsmith.tables.files.stored import StoredColumn
 from oddsmith.tables.files.table import ColumnType
 from oddsmith.tables.files.tally import MANY_CELLS, Tally
@@ -92,7 +93,7 @@ def plain_values(
         column = column.cast(dtype := pl.Float64())
     # A sum is the quickest way to learn that there is no NaN.
     if dtype.is_float() and (total := column.sum()) != total:
-        column = column.fill_nan(None)
+        column = pl.Series(column.name, column.to_numpy(), nan_to_null=True)
     if not (missing_values and dtype.is_numeric()):
         return column
     for mark, number in numeric_marks(missing_values):
@@ -122,12 +123,10 @@ class TextColumn:
         self.column, self.context, self.name = column, context, quote(column.name)
         self.options, self.notes = context.options, context.notes
         tally = column.tally or Tally.of(column.witnesses)
-        self.cells, self.is_whole = tally.cells, tally.is_whole
-        self.cells = self.cells.with_columns(text=clean(self.cells["raw"]))
-        self.cells = self.cells.with_columns(
-            mark=marks(self.cells["text"], self.options.missing_values)
-        )
-        self.filled = self.cells.filter(~pl.col("mark"))
+        text = clean(tally.cells["raw"]).alias("text")
+        is_mark = marks(text, self.options.missing_values).alias("mark")
+        self.cells, self.is_whole = tally.cells.hstack([text, is_mark]), tally.is_whole
+        self.filled = self.cells.filter(~is_mark) if is_mark.any() else self.cells
         # Very many cells vote by their rows, which is all that is known of those left out.
         is_many = not self.is_whole or self.cells.height > MANY_CELLS
         self.weights = self.filled["count"] if is_many else None

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from oddsmith.errors import OddsmithError
@@ -46,7 +47,8 @@ class JsonSource(Source):
             return
         start = 1
         for block in blocks:
-            numbers, frame = range(start, start + block.count(b"\n")), self._read(block, wanted)
+            count = int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            numbers, frame = range(start, start + count), self._read(block, wanted)
             start = numbers.stop
             if frame is not None and frame.height == len(numbers):
                 yield Chunk(frame, numbers)

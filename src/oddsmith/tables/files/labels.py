@@ -6,6 +6,7 @@ from collections.abc import Collection
 import polars as pl
 
 from oddsmith.tables.files.cells import LABEL_MARKS, compatible
+from oddsmith.tables.files.hashing import may_repeat
 
 BOOLEAN = "(?i-u)^(true|false)$"
 _TYPOGRAPHY = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", strict=True))
@@ -53,7 +54,7 @@ def may_have_twins(labels: pl.Series) -> bool:
 
 def merge_spellings(labels: pl.Series, counts: pl.Series) -> dict[str, str] | None:
     """Map each rarer spelling of a label to its commonest. None if letter case carries meaning."""
-    if (keys := label_key(labels)).n_unique() == len(labels):
+    if not may_repeat(keys := label_key(labels)).any():
         return {}
     tally = pl.DataFrame({"label": labels, "key": keys, "count": counts})
     tally = tally.group_by("label", "key").sum()

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from oddsmith.errors import OddsmithError
-from oddsmith.tables.files.cells import is_mark, looks_like_value
+from oddsmith.tables.files.cells import is_mark, looks_like_value, unlike_values
 from oddsmith.tables.files.names import column_names
 from oddsmith.tables.files.notes import Notes, quote
 from oddsmith.tables.files.numbers import UNIT_NAMES
@@ -53,10 +53,13 @@ class _Body:
         self.labels = {i: Counter(row[i] for row in full) for i in wordy}
 
     def _holds_values(self, cells: Sequence[str]) -> bool:
-        counts = Counter(cells).items()
-        values = sum(n for cell, n in counts if looks_like_value(cell))
-        filled = (n for cell, n in counts if not is_mark(cell, self.missing_values))
-        return values == len(cells) or (values > 0 and 2 * values >= sum(filled))
+        others = unlike_values(set(cells))
+        if not others:
+            return True
+        counts = Counter(cells)
+        values = len(cells) - sum(counts[cell] for cell in others)
+        filled = (n for cell, n in counts.items() if not is_mark(cell, self.missing_values))
+        return values > 0 and 2 * values >= sum(filled)
 
     def spans(self, row: Row) -> bool:
         """Whether a row is as wide as the table, as a title is not."""
@@ -68,8 +71,8 @@ class _Body:
 
     def words(self, row: Row) -> int:
         """How many different words a row has where the others have numbers."""
-        cells = {row[i] for i in self.numeric if not is_mark(row[i], self.missing_values)}
-        return sum(not looks_like_value(cell) for cell in cells)
+        others = unlike_values({row[i] for i in self.numeric})
+        return sum(not is_mark(cell, self.missing_values) for cell in others)
 
     def recurring(self, row: Row) -> int:
         """How many of a row's labels other rows have too."""

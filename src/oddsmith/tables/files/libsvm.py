@@ -60,6 +60,8 @@ class SparseParts:
 
 
 def is_libsvm(head: bytes) -> bool:
+    if b":" not in head:
+        return False
     lines = _IGNORED.sub(b"", head).split(b"\n", 50)[:50]
     lines = [line for line in lines if line.strip()]
     sound = [line for line in lines if _LINE.fullmatch(line)]

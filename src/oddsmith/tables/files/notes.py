@@ -34,6 +34,10 @@ class Notes:
             else:
                 self.add(sentence, *items)
 
+    def about_only(self, item: str) -> list[str] | None:
+        """The sentences as they were added, unless some list anything else."""
+        return [*self._items] if all([*items] == [item] for items in self._items.values()) else None
+
     def sentences(self) -> list[str]:
         sentences = []
         for sentence, items in self._items.items():

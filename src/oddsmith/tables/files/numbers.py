@@ -7,7 +7,7 @@ from functools import partial
 
 import polars as pl
 
-from oddsmith.tables.files.cells import compatible, marks, numeric_marks
+from oddsmith.tables.files.cells import compatible, is_mark, marks, numeric_marks
 from oddsmith.tables.files.dates import is_compact_date
 from oddsmith.tables.files.source import Style
 
@@ -22,7 +22,7 @@ _NUMBER = (
 )
 CLOCK = "hh:mm"  # the unit of a time of day, which is read as hours
 _CLOCK = r"^(?<hour>[0-9]{1,2}):(?<minute>[0-5][0-9])(?::(?<second>[0-5][0-9]))?$"
-CODE = r"^0[0-9]{2,}$|^[0-9]{19,}$"  # a postcode, or an identifier too long for a number
+CODE = r"^(?:0[0-9]{2,}|[0-9]{19,})$"  # a postcode, or an identifier too long for a number
 NUMERAL = r"^\W*(\w{1,3}\W*)?\d"  # how any number starts
 FRACTION, THOUSANDS = r"\d[.,]\d+$", r"\d,\d{3}"
 BIN = r"(?i)^([<>≤≥]=? ?\d+|\d+ ?(\+|(or )?more|plus|(-|to) ?\d+)|more)$"
@@ -176,7 +176,8 @@ def shown_decimal(columns: Iterable[Sequence[str]]) -> str | None:
     shown = set()
     for cells in columns:
         lines = "\n".join(cells)
-        if found := _SHOWS_MARK.search(lines):
+        is_telling = any(mark in lines and mark not in shown for mark in ".,")
+        if is_telling and (found := _SHOWS_MARK.search(lines)):
             numeric = len(_ANY_NUMBER.findall(lines))
             shown |= {found["mark"]} if 2 * numeric > len(cells) - cells.count("") else set()
     return shown.pop() if len(shown) == 1 else None
@@ -204,6 +205,9 @@ def cast_plain(
 
     Return None if any cell needs more thought.
     """
+    start = (text[0] or "").strip() if len(text) else ""
+    if not (re.search(r"(?i)\d|inf", start) or is_mark(start, missing_values)):
+        return None
     if len(text) > _FEW_CELLS:
         first = text.head(_FEW_CELLS).str.strip_chars()
         words = first.filter(plain_numbers(pl.Float64(), decimal, first).is_null())

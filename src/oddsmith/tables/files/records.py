@@ -14,8 +14,11 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
+Bits = NDArray[np.uint64]  # one for each byte of some text
+
 _QUOTE, _LINE_FEED = b'"\n'
 _LONGEST_CELL_LINES = 1000
+_BYTES_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -67,35 +70,50 @@ def _measure(
 ) -> tuple[Records, bytes, int] | None:
     """Return the records, the unfinished rest and its line; None if a quote is out of place."""
     data = np.frombuffer(block, np.uint8)
-    ends, divides = np.flatnonzero(data == _LINE_FEED), data == ord(separator)
+    ends = np.concatenate([start + np.flatnonzero(x) for start, x in _matches(data, _LINE_FEED)])
+    divides = _bits(data, ord(separator))
     end_lines = np.arange(len(ends))
     if b'"' in block:
-        quotes = np.flatnonzero(is_quote := data == _QUOTE)
-        beside = np.concatenate([data[quotes[::2] - 1], data[quotes[1::2] + 1]])
-        if ((beside != ord(separator)) & (beside != _LINE_FEED) & (beside != _QUOTE)).any():
+        quotes = _bits(data, _QUOTE)
+        outside, edges = _after_even_count(quotes), divides | quotes | _bits(data, _LINE_FEED)
+        after_edge = edges << 1 | np.append(np.uint64(1), edges[:-1] >> 63)
+        before_edge = edges >> 1 | np.append(edges[1:] << 63, np.uint64(0))
+        if (quotes & ~(outside & before_edge | ~outside & after_edge)).any():
             return None
-        outside = _after_even_count(is_quote)
         divides &= outside
-        end_lines = np.flatnonzero(outside[ends])
+        end_lines = np.flatnonzero(_count_before(quotes, ends) & 1 == 0)
         if not len(end_lines) or len(ends) - end_lines[-1] > (1 if last else _LONGEST_CELL_LINES):
             return None
         ends = ends[end_lines]
     starts, lines = np.append(0, ends + 1), line + np.append(0, end_lines + 1)
-    counter = np.uint16 if np.diff(starts).max() < 1 << 16 else np.int64
-    counts = np.add.reduceat(divides[: starts[-1]].view(np.uint8), starts[:-1], dtype=counter)
-    widths = counts.astype(np.int64) + 1
+    widths = np.diff(_count_before(divides, ends), prepend=0) + 1
     records = Records(block[: starts[-1]], separator, starts, lines[:-1], widths, last)
     return records, block[starts[-1] :], int(lines[-1])
 
 
-def _after_even_count(mask: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Whether an even number are true up to each place: a running XOR, 64 places at a time."""
-    bits = np.packbits(mask, bitorder="little")
-    words = np.append(bits, np.zeros(-len(bits) % 8, np.uint8)).view("<u8")
+def _matches(data: NDArray[np.uint8], byte: int) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Slice by slice, since a whole mask would take fresh pages from the system."""
+    for start in range(0, len(data), _BYTES_AT_ONCE):
+        yield start, data[start : start + _BYTES_AT_ONCE] == byte
+
+
+def _bits(data: NDArray[np.uint8], byte: int) -> Bits:
+    packed = [np.packbits(mask, bitorder="little") for _, mask in _matches(data, byte)]
+    return np.concatenate([*packed, np.zeros(-len(packed[-1]) % 8, np.uint8)]).view("<u8")
+
+
+def _count_before(bits: Bits, places: NDArray[np.intp]) -> NDArray[np.int64]:
+    words = places >> 6
+    later = np.bitwise_count(bits[words] >> (places & 63).astype(np.uint64))
+    return np.asarray(np.bitwise_count(bits).cumsum(dtype=np.int64)[words] - later)
+
+
+def _after_even_count(bits: Bits) -> Bits:
+    """Whether an even number are set up to each place: a running XOR."""
     for shift in (1, 2, 4, 8, 16, 32):
-        words ^= words << shift
-    words[1:] ^= -np.bitwise_xor.accumulate(words[:-1] >> 63)
-    return np.unpackbits(~words.view(np.uint8), count=len(mask), bitorder="little").view(np.bool_)
+        bits = bits ^ bits << np.uint64(shift)
+    bits[1:] ^= -np.bitwise_xor.accumulate(bits[:-1] >> 63)
+    return ~bits
 
 
 def _rewrite(block: bytes, separator: str, line: int, last: bool) -> tuple[Records, bytes, int]:

@@ -6,6 +6,7 @@ import polars as pl
 
 from oddsmith.errors import OddsmithError
 from oddsmith.tables.files.cells import clean, different_cells, in_slices
+from oddsmith.tables.files.hashing import look_up
 from oddsmith.tables.files.notes import quote
 
 Step = Callable[[pl.Series], pl.Series]
@@ -23,14 +24,6 @@ class Unreadable(Exception):
             f"Column {quote(self.name)} holds {self.what}, but {place(self.row)} has "
             f"{quote(self.cell)}. Correct it, or pass --missing-values {quote(self.cell)}."
         )
-
-
-def look_up(cells: pl.Series, values: pl.Series, column: pl.Series) -> pl.Series:
-    if values.is_empty():
-        return pl.Series(column.name, dtype=values.dtype).clear(len(column))
-    return column.cast(pl.String).replace_strict(
-        cells, values, default=None, return_dtype=values.dtype
-    )
 
 
 def read_cells(

@@ -13,11 +13,13 @@ import polars as pl
 
 from oddsmith.tables.files.cells import clean, in_slices, marks
 from oddsmith.tables.files.dates import date_traits
+from oddsmith.tables.files.hashing import are_mostly_lone, may_repeat
 from oddsmith.tables.files.labels import label_traits
 from oddsmith.tables.files.numbers import number_traits
 
 MANY_CELLS = 10_000
 _KEPT_OF_A_SORT = 100
+_FEW_WORDS = 100
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,27 @@ class Tally:
 
     @classmethod
     def of(cls, column: pl.Series) -> Self:
-        cells = column.alias("raw").drop_nulls().value_counts()
-        return cls(cells.cast({"raw": pl.String, "count": pl.Int64}))
+        raw, lone = (column.drop_nulls() if column.has_nulls() else column).alias("raw"), []
+        if are_mostly_lone(raw):
+            # Counting would scatter them, and each later look at a cell would miss the cache.
+            repeats = may_repeat(raw)
+            lone = [raw.filter(~repeats).to_frame().with_columns(count=pl.lit(1, pl.Int64))]
+            raw = raw.filter(repeats)
+        counted, counts = raw.value_counts()
+        cells = pl.DataFrame([counted.cast(pl.String), counts.cast(pl.Int64)])
+        return cls(pl.concat([*lone, cells]) if lone else cells)
 
     @property
     def is_whole(self) -> bool:
         return "sort" not in self.cells.columns
+
+    @property
+    def words(self) -> frozenset[str] | None:
+        """The cells, if they are few and none could be a number or a date."""
+        if self.cells.height > _FEW_WORDS or not self.is_whole:
+            return None
+        cells = self.cells["raw"].to_list()
+        return None if any(map(str.isnumeric, "".join(cells))) else frozenset(cells)
 
     def plus(self, other: Tally, missing_values: Sequence[str]) -> Tally:
         both = [self, other]
