@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import polars as pl
 import statsmodels.api as sm
 from firthmodels import FirthLogisticRegression
 from sklearn.linear_model import LogisticRegression
@@ -18,6 +19,7 @@ def races():
     wide, labels = generated.wide(200, 5000)
     table, wide_frame = inputs.frame(X).assign(y=y), inputs.frame(wide)
     wide_table = wide_frame.assign(y=labels)
+    wide_polars = pl.from_pandas(wide_table)
     return {
         ("Firth, 300 x 8, with profile intervals and tests", "firthmodels"): (
             lambda: oddsmith.fit("y ~ .", table, method="firth").odds_ratios(),
@@ -34,6 +36,10 @@ def races():
         ("A ridge `fit` on a 200 x 5,000 frame", "scikit-learn lbfgs"): (
             lambda: oddsmith.fit("y ~ .", wide_table, C=1.0),
             lambda: LogisticRegression(tol=1e-6).fit(scale(wide_frame), labels),
+        ),
+        ("The same, in Polars", "scikit-learn lbfgs"): (
+            lambda: oddsmith.fit("y ~ .", wide_polars, C=1.0),
+            lambda: LogisticRegression(tol=1e-6).fit(scale(wide_polars.drop("y")), labels),
         ),
     }
 

@@ -250,6 +250,12 @@ def test_the_medians_of_many_columns():
     np.testing.assert_allclose(found[:, 0], np.nanmedian(x, axis=0), rtol=0, atol=1e-15)
 
 
+def test_a_fit_leaves_the_frame_whole():
+    frame = pl.DataFrame({"y": [0, 1, 0, 1, 1], "x": [1.0, 2.0, 3.0, 2.5, 0.5]})
+    oddsmith.fit("y ~ x", frame)
+    assert frame.shape == (5, 2)
+
+
 def test_a_dict_of_arrays():
     columns = {
         "x": np.array([0.5, np.nan]),

@@ -53,7 +53,9 @@ class LazySource(Source):
     def chunks(self, request: Request) -> Iterator[Chunk]:
         if isinstance(self._frame, pl.LazyFrame):
             return numbered(self._streamed(self._frame, request))
-        frame = self._frame[list(request.columns)]
+        frame = self._frame
+        if frame.columns != request.columns:
+            frame = frame[list(request.columns)]
         return numbered([frame] if request.budget else frame.iter_slices(BATCH_ROWS))
 
     def _streamed(self, frame: pl.LazyFrame, request: Request) -> Iterator[pl.DataFrame]:
