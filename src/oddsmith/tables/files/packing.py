@@ -62,7 +62,7 @@ class _Pack:
             if name in self._others:
                 self._others[name].append(column)
                 continue
-            if column.has_nulls():
+            if column.has_nulls() and column.dtype.is_integer():  # in floats, NaN stands for them
                 self._gaps.setdefault(name, []).append(
                     start + np.flatnonzero(column.is_null().to_numpy())
                 )
