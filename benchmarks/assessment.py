@@ -22,7 +22,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import oddsmith
-from benchmarks.scoring import best, header, row, run, shown
+from benchmarks.scoring import run
+from benchmarks.timing import best, header, row, shown
 
 PEER = """
 import sys, joblib, pandas as pd

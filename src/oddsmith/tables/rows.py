@@ -13,26 +13,31 @@ from oddsmith.tables.expressions import MISSING, Integers, Labels, Values
 
 _MICROSECONDS_A_DAY = 86_400e6
 _LABELS_WORTH_POLARS = 1000
-_ROWS_WORTH_THREADS = 50_000
+ROWS_WORTH_THREADS = 50_000
+_CELLS_AT_ONCE = 1 << 16
 
 
 def values_of(series: pl.Series) -> Values:
     """Labels for text, in declared or else sorted order; float64 for all else (dates as days)."""
-    if series.dtype.is_temporal():
+    if isinstance(dtype := series.dtype, pl.Float64):
+        return (series if series.n_chunks() == 1 else series.rechunk()).to_numpy()
+    if dtype.is_temporal():
         microseconds = series.cast(pl.Datetime("us")).to_physical().cast(pl.Float64)
         return np.asarray(microseconds.to_numpy() / _MICROSECONDS_A_DAY)
-    if series.dtype.is_numeric() or series.dtype in (pl.Boolean, pl.Null):
-        return series.cast(pl.Float64).rechunk().to_numpy()
-    if isinstance(series.dtype, pl.Enum):
-        return Labels(_codes(series), series.dtype.categories.to_list())
-    if series.dtype == pl.String:
+    if dtype.is_numeric() or dtype in (pl.Boolean, pl.Null):
+        return values_of(series.cast(pl.Float64))
+    if isinstance(dtype, pl.Enum):
+        return Labels(_codes(series), dtype.categories.to_list())
+    if dtype == pl.String:
         series = series.cast(pl.Categorical(pl.Categories.random()))
-    distinct = series.unique().drop_nulls()
-    labels, codes = distinct.cast(pl.String), _codes(distinct)
-    order = _sorting(labels)
-    ranks = np.full(codes.max(initial=0) + 2, MISSING, dtype=np.int32)
-    ranks[codes[order]] = np.arange(len(labels))
-    return Labels(ranks.take(_codes(series)), labels.gather(order).to_list())
+    codes = _codes(series)
+    rows = np.full(codes.max(initial=0) + 2, -1)  # one that has each code; MISSING is the last
+    rows[codes] = np.arange(len(codes))
+    used = np.flatnonzero(rows[:-1] >= 0)
+    order = _sorting(labels := series[rows[used]].cast(pl.String))
+    ranks = np.full(len(rows), MISSING, dtype=np.int32)
+    ranks[used[order]] = np.arange(len(used))
+    return Labels(ranks.take(codes), labels[order].to_list())
 
 
 def _sorting(labels: pl.Series) -> Integers:
@@ -57,7 +62,8 @@ def keys_of(values: Values) -> Integers:
 
 
 def _codes(series: pl.Series) -> Integers:
-    return series.to_physical().cast(pl.Int32).fill_null(MISSING).to_numpy()
+    codes = series.to_physical().cast(pl.Int32)
+    return (codes.fill_null(MISSING) if codes.has_nulls() else codes).to_numpy()
 
 
 def take(values: Any, rows: Integers | slice) -> Any:
@@ -75,13 +81,19 @@ def _joined(parts: list[Any]) -> Values:
     return Labels(np.concatenate(recoded), list(codes))
 
 
-def by_column(
-    function: Callable[[str], Any], names: Collection[str], n_rows: int
-) -> dict[str, Any]:
-    if n_rows < _ROWS_WORTH_THREADS:
-        return {name: function(name) for name in names}
+def by_column[Key](
+    function: Callable[[Key], Any], keys: Collection[Key], n_rows: int
+) -> dict[Key, Any]:
+    if n_rows < ROWS_WORTH_THREADS:
+        return {key: function(key) for key in keys}
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        return dict(zip(names, pool.map(function, names), strict=True))
+        return dict(zip(keys, pool.map(function, keys), strict=True))
+
+
+def in_batches(n_columns: int, n_rows: int) -> list[slice]:
+    """As many columns at a time as fit the cache. Short ones cost more in calls than in sums."""
+    step = max(_CELLS_AT_ONCE // max(n_rows, 1), 1)
+    return [slice(start, start + step) for start in range(0, n_columns, step)]
 
 
 @dataclass(frozen=True)
@@ -113,6 +125,11 @@ class Rows:
         weights = [part.weight for part in parts if part.weight is not None]
         weight = np.concatenate(weights) if weights else None
         return cls(columns, sum(part.n for part in parts), str, weight)
+
+    def stacked(self, names: Sequence[str]) -> Floats:
+        """A row for each of these numeric columns. A single one is not copied."""
+        columns = [self.columns[name] for name in names]
+        return np.asarray(columns[0][None] if len(columns) == 1 else columns)
 
     def place(self, row: int) -> str:
         return self.locate(int(row if self.source is None else self.source[row]))

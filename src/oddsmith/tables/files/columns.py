@@ -15,6 +15,32 @@ from oddsmith.tables.files.stored import StoredColumn
 from oddsmith.tables.files.table import ColumnType
 
 
+class Precedents:
+    """Judges a table's columns. Those that have the same few words, as a survey's do, fare alike.
+
+    How often each word occurs matters only where spellings are merged, and then a note lists them.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._known: dict[frozenset[str], tuple[Verdict, list[str]]] = {}
+
+    def judge(self, column: StoredColumn, way: str | None, labels: Mapping[float, str]) -> Verdict:
+        words = column.tally.words if column.tally and column.dtype == pl.String else None
+        if way or words is None:
+            return judge(column, way, labels, self._context)
+        if words not in self._known:
+            verdict = judge(column, way, labels, replace(self._context, notes=(notes := Notes())))
+            if (sentences := notes.about_only(quote(column.name))) is None:
+                self._context.notes.extend(notes)
+                return verdict
+            self._known[words] = verdict, sentences
+        verdict, sentences = self._known[words]
+        for sentence in sentences:
+            self._context.notes.add(sentence, quote(column.name))
+        return verdict
+
+
 def judge(
     column: StoredColumn, way: str | None, labels: Mapping[float, str], context: Context
 ) -> Verdict:
@@ -62,7 +88,7 @@ def _cast(dtype: pl.DataType, column: pl.Series) -> pl.Series:
 def _plain(verdict: Verdict, context: Context) -> Verdict:
     step = partial(plain_values, missing_values=context.options.missing_values)
     values = step(verdict.values, notes=context.notes)
-    return Verdict(values, verdict.type, (*verdict.steps, partial(step, notes=Notes())))
+    return Verdict(values, verdict.type, (*verdict.steps, step))
 
 
 def _without_declared_labels(verdict: Verdict, context: Context) -> Verdict:
