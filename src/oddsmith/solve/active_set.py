@@ -28,12 +28,12 @@ class _Taken(NamedTuple):
 class ActiveSet:
     """Steps on one Hessian and ridge. Along a lasso path only the limits change, so it is kept."""
 
-    def __init__(self, problem: Problem, model: Full, terms: Terms) -> None:
+    def __init__(self, problem: Problem, model: Full, terms: Terms, damping: float = 0.0) -> None:
         self._problem, self._model, size = problem, model, problem.size
         self._ridge = terms.ridge.repeat(problem.shape[1])
         self._matrix = model.identified(terms).copy()
         diagonal = self._matrix.ravel()[:: size + 1]
-        diagonal += self._ridge + model.jitter * diagonal
+        diagonal += self._ridge + (model.jitter + damping) * diagonal
         diagonal[diagonal <= 0] = 1e-200  # the L1 term can still gain there
         members, inside = np.empty(size, np.int64), np.zeros(size, bool)
         self._face = Face(np.empty((size, size)), members, inside, np.zeros(1, np.int64))

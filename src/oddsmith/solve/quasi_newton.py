@@ -14,6 +14,7 @@ from oddsmith.solve.blocked import Blocked
 from oddsmith.solve.curvature import Curvature, Full
 from oddsmith.solve.descent import Progress, Step
 from oddsmith.solve.history import History
+from oddsmith.solve.line_search import Penalised
 from oddsmith.solve.penalty import Terms
 from oddsmith.solve.problem import Point, Problem
 from oddsmith.solve.schedule import Rung, Schedule
@@ -95,8 +96,20 @@ class ProximalNewton(Scheduled):
         ):
             self._exact = ActiveSet(self.problem, model, self._terms)
         if self._exact:
-            return Step(self._exact.step(point, self._terms), self.schedule.reliable_steps(point))
+            return self._exact_step(self._exact, point, gradient)
         return self._projected_step(point, gradient)
+
+    def _exact_step(self, exact: ActiveSet, point: Point, gradient: Array) -> Step:
+        """With more free coefficients than rows the Hessian is singular, and may need damping."""
+        model, terms = self.schedule.model, self._terms
+        step = Step(exact.step(point, terms), self.schedule.reliable_steps(point))
+        if step.reliable_steps == 1 and isinstance(model, Full):
+            absurd = 10 * Penalised.of(point, terms).value
+            for damping in (1e-7, 1e-4, 1e-1):
+                if abs(np.vdot(gradient, step.change)) < absurd:
+                    break
+                step = Step(ActiveSet(self.problem, model, terms, damping).step(point, terms), 0)
+        return step
 
     def _projected_step(self, point: Point, gradient: Array) -> Step:
         """L-BFGS, cut off at the face's edges (Andrew and Gao 2007; Schmidt 2010)."""
