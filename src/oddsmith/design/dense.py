@@ -58,4 +58,4 @@ class DenseDesign(Design):
         row_bytes = self.n_columns * self.dtype.itemsize or 1
         fitting = _CACHED_BYTES // row_bytes
         # Very wide rows must at least stay in the second-level cache.
-        return min(MOST_ROWS, fitting // 32 * 32) or min(32, max(4, 500_000 // row_bytes // 4 * 4))
+        return min(MOST_ROWS, fitting // 32 * 32) or min(32, max(4, 130_000 // row_bytes // 4 * 4))

@@ -30,10 +30,16 @@ def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     compiled = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # no cache folder is writable
         compiled.enable_caching()
-        # Two processes that compile at once could otherwise give two signatures the same file.
-        with suppress(AttributeError):
-            compiled._cache._cache_file._data_name_pattern += f".{os.getpid()}.nbc"
+        with suppress(AttributeError):  # these are Numba's internals, and only improvements
+            _adjust(compiled._cache)
     return cast(Function, compiled)
+
+
+def _adjust(cache: Any) -> None:
+    # Two processes that compile at once could otherwise give two signatures the same file.
+    cache._cache_file._data_name_pattern += f".{os.getpid()}.nbc"
+    # Loading would first import the whole compiler, which takes longer than a small fit.
+    cache.load_overload = cache._guard_against_spurious_io_errors()(cache._load_overload)
 
 
 def helper[Function: Callable[..., Any]](function: Function) -> Function:

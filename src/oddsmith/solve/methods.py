@@ -66,7 +66,8 @@ def _worth_a_whole_hessian(problem: Problem, terms: Terms) -> float:
 
 def _slowness(problem: Problem, rows: float) -> float:
     """The time that a model's products take, as a share of float64's in the widest vectors."""
-    dense = problem.design.n_dense
+    # Narrow vectors slow a pass as much, unless memory bounds it, as with one predictor.
+    dense = problem.design.n_dense * (problem.shape[1] == 1)
     by_vectors = 1 + (VECTOR_BYTES < 64) * 0.8 * dense / (dense + 100)
     return by_vectors * (0.55 if gram_precision(problem, rows) is np.float32 else 1.0)
 
