@@ -1,6 +1,5 @@
 """`oddsmith evaluate`: how well a saved model predicts rows whose outcome is known."""
 
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oddsmith.cli.fit import Format
+from oddsmith.cli.printing import print_as
 from oddsmith.cli.reading import Data, MemoryLimit, Scheduler, reads_files
 
 if TYPE_CHECKING:
@@ -66,9 +66,7 @@ def evaluate(
         label = pl.lit(result.on_training_rows)
         write_batches([_every_figure(result).with_columns(on_training_rows=label)], None)
     else:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page may lack a name's letters
-            sys.stdout.reconfigure(errors="backslashreplace")
-        print(result if format == "text" else getattr(result, f"to_{format}")())
+        print_as(result, format)
 
 
 def _every_figure(result: "Evaluation") -> "pl.DataFrame":

@@ -1,12 +1,12 @@
 """`oddsmith fit`: from a file and a formula to a summary and a model file."""
 
-import io
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from oddsmith.cli.printing import print_as
 from oddsmith.cli.reading import Data, MemoryLimit, Scheduler, reads_files
 from oddsmith.cli.warming import load_engine_meanwhile, quieten_blas
 from oddsmith.errors import OddsmithError
@@ -185,9 +185,7 @@ def _show(
     state = result._with_intervals(interval, level)
     if format not in ("csv", "json"):
         summary = summarise(state, level) if steps is None else odds_summary(state, level, steps)
-        if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy code page may lack a name's letters
-            sys.stdout.reconfigure(errors="backslashreplace")
-        print(summary if format == "text" else getattr(summary, f"to_{format}")())
+        print_as(summary, format)
         return
 
     import msgspec

@@ -16,8 +16,7 @@ from typing import Any
 import numpy as np
 
 from oddsmith.arrays import Floats
-from oddsmith.errors import OddsmithError
-from oddsmith.export.libraries import needing
+from oddsmith.errors import OddsmithError, needing
 from oddsmith.export.plan import VOID, Block, Column, Key, Lookup, Node, Op, Plan
 from oddsmith.tables.files import atomic_write
 

@@ -7,8 +7,8 @@ from oddsmith.errors import OddsmithError
 from oddsmith.export.dialects import BREAK, case, chain
 from oddsmith.export.plan import Column
 from oddsmith.export.steps import SOURCE, Steps
-from oddsmith.model.aliases import TRUTH
 from oddsmith.tables.files.cells import VALUE_MARKS
+from oddsmith.tables.files.labels import TRUTH
 
 _TRUTH = {1.0: (*TRUTH["true"], "1.0"), 0.0: (*TRUTH["false"], "0.0")}
 _MARKS = ("", *sorted(VALUE_MARKS))

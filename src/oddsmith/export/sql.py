@@ -5,11 +5,10 @@ from contextlib import suppress
 from typing import Any
 
 from oddsmith.arrays import Floats
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, needing
 from oddsmith.export import links
 from oddsmith.export.dialects import TESTED, Dialect, Portable
 from oddsmith.export.inputs import Inputs
-from oddsmith.export.libraries import needing
 from oddsmith.export.operations import Operations
 from oddsmith.export.plan import Block, Column, Plan
 from oddsmith.export.predictors import Predictors

@@ -1,6 +1,6 @@
 """Unordered classes, each with its own linear predictor."""
 
-from itertools import combinations
+from functools import cached_property
 
 import numpy as np
 
@@ -23,6 +23,10 @@ class Multinomial(Family):
         self.n_classes = self.width = self.memo_rows = n_classes
         self.n_grams = n_classes * (n_classes - 1) // 2
 
+    @cached_property
+    def _pairs(self) -> tuple[Array, ...]:
+        return np.triu_indices(self.width, 1)
+
     def probabilities(self, products: Floats, intercepts: Floats) -> Floats:
         return softmax((products + intercepts[0]).T).T
 
@@ -43,7 +47,7 @@ class Multinomial(Family):
         self, block: Block, memo: Floats, gram: Gram, centre: Floats, factors: Floats | float
     ) -> tuple[Floats, ...]:
         weighted = block.weighted(memo * factors)
-        first, second = np.triu_indices(self.width, 1)
+        first, second = self._pairs
         if block.design.is_dense and self.width > max(8, 2 * block.design.n_columns):
             return (_all_pairs(block, memo, centre, factors)[first, :, second],)
         return (
@@ -52,7 +56,7 @@ class Multinomial(Family):
 
     def hessian(self, *parts: Floats) -> Floats:
         size, classes = parts[0].shape[1], np.arange(self.width)
-        first, second = np.triu_indices(self.width, 1)
+        first, second = self._pairs
         hessian = np.zeros((size, self.width, size, self.width))
         hessian[:, first, :, second] = hessian[:, second, :, first] = -parts[0]
         hessian[:, classes, :, classes] = -np.einsum("ikjl->kij", hessian)
@@ -63,7 +67,7 @@ class Multinomial(Family):
         size = len(inverse) // self.width
         by_class = inverse.reshape(size, self.width, size, self.width).transpose(1, 3, 0, 2)
         shares = np.zeros_like(memo)
-        for k, m in combinations(range(self.width), 2):
+        for k, m in zip(*self._pairs, strict=True):
             leverage = forms(by_class[k, k] + by_class[m, m] - by_class[k, m] - by_class[m, k])
             leverage *= memo[k] * memo[m]
             shares[k] += leverage

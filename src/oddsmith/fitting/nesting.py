@@ -10,7 +10,6 @@ from oddsmith.inference.engine import design_parts
 from oddsmith.inference.sample import Sample, used_rows
 from oddsmith.inference.term_tests import Tester, complement, design_gram, regress, table_of_tests
 from oddsmith.tables.files import SparseReader, TableReader
-from oddsmith.tables.terms import Matrix
 from oddsmith.tables.training import Training, prepare
 
 _LEFT_OVER = 1e-9
@@ -56,7 +55,7 @@ def _check_alike(small: Sample, large: Sample) -> None:
         raise OddsmithError(
             "Give both fits the same `cluster`, `covariance` and `sampling_weights`."
         )
-    if any(isinstance(f, Matrix) for s in (small, large) for f in s.state.encoding.factors):
+    if small.state.encoding.matrix or large.state.encoding.matrix:
         raise OddsmithError("Fits to LIBSVM files have no terms to compare. Use evaluate().")
 
 

@@ -15,7 +15,7 @@ from oddsmith.inference.engine import Piece, Setup
 from oddsmith.shards import Least, Most
 from oddsmith.solve import Separation
 from oddsmith.tables.outcomes import Outcome
-from oddsmith.tables.terms import Encoding, Matrix, Term
+from oddsmith.tables.terms import Encoding, Term
 from oddsmith.tables.wording import count, listing, quoted
 
 _LEAK_SHARE = 0.2
@@ -161,7 +161,7 @@ def _solver_clue(name: str, found: Separation, encoding: Encoding, outcome: Outc
     """One column of a spline, an interaction or a sparse matrix."""
     names = outcome.names
     certain = np.zeros(len(names), dtype=int)
-    if len(names) == 2 and isinstance(encoding.factors[0], Matrix):
+    if len(names) == 2 and encoding.matrix:
         certain[found.classes[0]] = found.rows
     classes = quoted((names[k] for k in found.classes), most=3)
     return _Clue(f"{name} sets {classes} apart ({count(found.rows, 'row')})", name, certain)

@@ -83,7 +83,7 @@ def _resolved(encoding: Encoding, setting: Mapping[str, Any]) -> dict[str, list[
 
 def find_input(encoding: Encoding, given: str) -> str:
     names = [column.name for column in encoding.inputs]
-    if encoding.factors and isinstance(encoding.factors[0], Matrix):
+    if encoding.matrix:
         raise OddsmithError("A LIBSVM file's columns have no names. Use odds_ratios().")
     close = [name for name in names if name.casefold() == str(given).casefold()]
     if given not in names and len(close) != 1:

@@ -18,7 +18,7 @@ from oddsmith.solve import Problem, Solution
 from oddsmith.sources import Block, source_of
 from oddsmith.tables.outcomes import Outcome
 from oddsmith.tables.responses import Response
-from oddsmith.tables.terms import Encoding, Matrix, Term
+from oddsmith.tables.terms import Encoding, Term
 
 _CELLS_AT_ONCE, _LEAST_ROWS = 1 << 16, 256
 
@@ -32,7 +32,7 @@ def design_parts(encoding: Encoding, values: Sequence[Any]) -> list[Array | Code
 
 def design_of(encoding: Encoding, values: Sequence[Any], n_rows: int) -> Design:
     parts = design_parts(encoding, values)
-    if parts and isinstance(encoding.factors[0], Matrix):
+    if parts and encoding.matrix:
         return as_design(parts[0])
     return table_design(parts, n_rows)
 
@@ -120,10 +120,7 @@ class Setup:
 
     def scales(self) -> Floats:
         """Each column's standard deviation; for a level, that of the number it multiplies, or 1."""
-        encoding, is_sparse = (
-            self.encoding,
-            any(isinstance(f, Matrix) for f in self.encoding.factors),
-        )
+        encoding = self.encoding
 
         def numbers(piece: Piece) -> Block:
             n = piece.response.rows.n
@@ -131,7 +128,7 @@ class Setup:
             columns = [ones if x.values is None else x.values for x in encoding.parts(piece.values)]
             return Block(table_design(columns, n), piece.block.outcome, piece.block.weight)
 
-        if is_sparse or self.problem.design.is_dense:
+        if encoding.matrix or self.problem.design.is_dense:
             return _spreads(self.problem)
         spreads = _spreads(self.problem.on(source_of(self.pieces.map(numbers), is_lean=True)))
         return spreads.repeat(list(map(len, encoding.part_positions)))

@@ -66,7 +66,7 @@ def _averages(sample: Sample, effects: list[Effect], n_classes: int) -> Floats:
 
 def _effects(encoding: Encoding, wanted: Sequence[str] | None) -> Iterator[Effect]:
     """A column that is a category anywhere moves between its levels; any other has a slope."""
-    if encoding.factors and isinstance(matrix := encoding.factors[0], Matrix):
+    if matrix := encoding.matrix:
         names = matrix.names
         yield from (Effect(n, position=j) for j, n in enumerate(names) if not wanted or n in wanted)
         return

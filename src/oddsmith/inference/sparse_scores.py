@@ -10,7 +10,6 @@ from oddsmith.inference.engine import Piece
 from oddsmith.inference.likelihood import Likelihood
 from oddsmith.inference.scores import Finish, Score
 from oddsmith.sources import Block
-from oddsmith.tables.terms import Matrix
 
 _COLUMNS_AN_ENTRY = 10
 _SPARSE_COST = 150  # of a product, against one in a dense matrix
@@ -19,8 +18,8 @@ _ROWS_AT_ONCE = 512
 
 def is_mostly_levels(likelihood: Likelihood) -> bool:
     encoding = likelihood.setup.encoding
-    is_table = not any(isinstance(factor, Matrix) for factor in encoding.factors)
-    return is_table and len(likelihood.columns) > _COLUMNS_AN_ENTRY * len(encoding.part_positions)
+    most = _COLUMNS_AN_ENTRY * len(encoding.part_positions)
+    return not encoding.matrix and len(likelihood.columns) > most
 
 
 class SparseScores(NamedTuple):

@@ -15,10 +15,9 @@ import numpy as np
 import polars as pl
 
 from oddsmith.tables.expressions import MISSING, Apply, Columns, Labels, Name, walk
-from oddsmith.tables.files.labels import label_marks
+from oddsmith.tables.files.labels import TRUTH, label_marks
 from oddsmith.tables.terms import Encoding, Matrix
 
-TRUTH = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no", "n", "0")}
 _NUMBER = re.compile(r"([0-9]+)(\.[0-9]+)?")
 
 

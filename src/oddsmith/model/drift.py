@@ -12,7 +12,7 @@ from oddsmith.errors import OddsmithError
 from oddsmith.model.aliases import Aliases
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Columns, Values, as_labels
-from oddsmith.tables.terms import Encoding, Input, Matrix, date_name
+from oddsmith.tables.terms import Encoding, Input, date_name
 
 LEAST_SHARE = 1e-4  # an empty bin would make the index infinite
 MOST_LEVELS = 30  # chance alone adds about (bins - 1) / rows to the index
@@ -74,7 +74,7 @@ class Drift:
         self._encoding = encoding = state.encoding
         self._amounts = list(amounts)
         self._histograms = state.need_population("drift").histograms
-        if any(isinstance(factor, Matrix) for factor in encoding.factors):
+        if encoding.matrix:
             raise OddsmithError("Drift is measured by named column, and LIBSVM text has none.")
         self._aliases = Aliases(encoding)
         self._bins = {name: level_bins(encoding, name) for name in self._histograms}

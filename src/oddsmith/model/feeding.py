@@ -15,7 +15,7 @@ from oddsmith.tables.expressions import MISSING, Columns, Labels, Values
 from oddsmith.tables.files import Batch, ColumnType, SparseReader, TableReader
 from oddsmith.tables.files.names import Names
 from oddsmith.tables.rows import take, values_of
-from oddsmith.tables.terms import FEATURES, Encoding, Matrix
+from oddsmith.tables.terms import FEATURES, Encoding
 from oddsmith.tables.wording import quoted
 
 Reader = TableReader | SparseReader
@@ -58,7 +58,7 @@ class Feed:
         more: Mapping[str, ColumnType] = {},
         labels: Mapping[str, list[str]] = {},
     ) -> None:
-        self._matrix = next((f for f in encoding.factors if isinstance(f, Matrix)), None)
+        self._matrix = encoding.matrix
         self.types = {**more, **{column.name: column.type for column in encoding.inputs}}
         self.levels = {name: list(known) for name, known in encoding.known_labels.items()}
         self.levels |= labels

@@ -11,7 +11,6 @@ from oddsmith.errors import OddsmithError
 from oddsmith.model.attribution import Attribution
 from oddsmith.model.state import ModelState
 from oddsmith.tables.expressions import Columns, Integers, evaluate
-from oddsmith.tables.terms import Matrix
 
 MOST_SPARSE_REASONS = 100  # the result is dense, and could dwarf sparse rows
 
@@ -68,7 +67,7 @@ class Explainer:
         average = coefficients @ population.means + population.offset_means.sum()
         self._baselines = self._intercepts + average[:, None]
         self._attribution, names = None, [column.name for column in encoding.inputs]
-        if encoding.factors and isinstance(encoding.factors[0], Matrix):
+        if encoding.matrix:
             names = encoding.factors[0].names
         else:
             self._attribution = Attribution(encoding, coefficients, population)

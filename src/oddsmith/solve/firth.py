@@ -97,7 +97,7 @@ def _solve_full_rank(plain: Problem, options: Options) -> Solution:
     if plain.totals.min() / plain.totals.sum() * plain.design.n_rows > _AMPLE_ROWS * plain.size:
         goal = Goal(gap=1e-4, max_iter=4, rough=True)
         start = descend(choose_method(plain, terms), terms, plain.evaluate(start), goal).parameters
-    method = QuasiNewton(problem, [Rung(lambda parameters: Full(problem, parameters), 1.5, 0.01)])
+    method = QuasiNewton(problem, [Rung(partial(Full, problem), 1.5, 0.01)])
     goal = Goal(
         polish=min(options.tolerance, 1e-15), max_iter=options.max_iter, report=options.report
     )

@@ -190,6 +190,11 @@ class Encoding(msgspec.Struct, frozen=True, dict=True):
     intercept: bool
     every_level: bool = False
 
+    @property
+    def matrix(self) -> Matrix | None:
+        """A sparse file's columns, which are then the only factor."""
+        return first if self.factors and isinstance(first := self.factors[0], Matrix) else None
+
     def label(self, term: Term) -> str:
         return ":".join(self.factors[f].label for f in term.factors)
 

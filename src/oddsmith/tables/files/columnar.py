@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import missing_package
 from oddsmith.tables.files.frames import LazySource
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.source import Chunk, Request, numbered
@@ -57,10 +57,7 @@ class ColumnarSource(LazySource):
                 yield chunk
         except _DAMAGE as error:
             if self._coded and self._form == "arrow":
-                raise OddsmithError(
-                    f"The categories in {self.name} need the package pyarrow. Install it with "
-                    'pip install pyarrow, or with pip install ".[arrow]" in a clone of oddsmith.'
-                ) from error
+                raise missing_package("pyarrow", "arrow", f"A category in {self.name}") from error
             raise self._file.damaged(error) from error
 
     def _streamed(self, frame: pl.LazyFrame, request: Request) -> Iterator[pl.DataFrame]:

@@ -16,7 +16,7 @@ from oddsmith.tables.files.inference import (
     undecided_number,
 )
 from oddsmith.tables.files.joining import as_text, is_unusable, unusable
-from oddsmith.tables.files.labels import label_key, label_marks
+from oddsmith.tables.files.labels import TRUTH, label_key, label_marks
 from oddsmith.tables.files.notes import quote
 from oddsmith.tables.files.numbers import parse_numbers
 from oddsmith.tables.files.places import Place
@@ -28,10 +28,7 @@ _DTYPES: dict[str, pl.DataType] = {
     "time": pl.Datetime("us"),
 }
 _EXPECTED = {"number": "a number", "boolean": "true or false", "time": "a date"}
-_TRUTH = {
-    **dict.fromkeys(["true", "t", "yes", "y", "1"], True),
-    **dict.fromkeys(["false", "f", "no", "n", "0"], False),
-}
+_TRUTH = {word: value == "true" for value, words in TRUTH.items() for word in words}
 
 
 class Conformer:

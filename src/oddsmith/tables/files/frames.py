@@ -263,4 +263,5 @@ def to_library(result: pl.DataFrame, like: Any, by_row: bool) -> Any:
         return column.to_numpy(writable=True)
 
     columns = {column.name: converted(column) for column in result}
-    return pd.DataFrame(columns, index=like.index if by_row else None)
+    # pandas warns of a frame with very many separate columns, and only a copy joins them.
+    return pd.DataFrame(columns, index=like.index if by_row else None, copy=len(columns) > 50)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import needing
 from oddsmith.tables.files.joining import as_text
 from oddsmith.tables.files.local import LocalFile
 from oddsmith.tables.files.notes import Notes, quote
@@ -24,13 +24,8 @@ class LabelledSource(Source):
     """`form` is "stata" or "spss", which are also the names of the extras that read them."""
 
     def __init__(self, file: LocalFile, form: str, options: ReadOptions) -> None:
-        try:
+        with needing("pyreadstat", form, f"Reading {file.name}"):
             import pyreadstat
-        except ImportError:
-            raise OddsmithError(
-                f"Reading {file.name} needs the package pyreadstat. Install it with "
-                f'pip install pyreadstat, or with pip install ".[{form}]" in a clone of oddsmith.'
-            ) from None
         self.name, self._file, self._encoding = file.name, file, options.encoding
         self._library, self._form, self.within = pyreadstat, form, file.within
         _, meta = self._read(metadataonly=True, user_missing=True)

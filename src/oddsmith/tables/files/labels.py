@@ -9,6 +9,7 @@ from oddsmith.tables.files.cells import LABEL_MARKS, compatible
 from oddsmith.tables.files.hashing import may_repeat
 
 BOOLEAN = "(?i-u)^(true|false)$"
+TRUTH = {"true": ("true", "t", "yes", "y", "1"), "false": ("false", "f", "no", "n", "0")}
 _TYPOGRAPHY = dict(zip("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--", strict=True))
 _CAPITALS, _REGION, _NO_CODE = "^[A-Z]{2,5}$", "^..$|^(EMEA|APAC)$", "^([ACGT]{2}|YES|NO|OK)$"
 _PLUS = r"^(\++|±)$"

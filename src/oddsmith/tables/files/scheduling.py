@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 from uuid import uuid4
 
-from oddsmith.errors import OddsmithError
+from oddsmith.errors import OddsmithError, needing
 from oddsmith.shards import Budget, Shards, from_dask
 
 _SECONDS_TO_CONNECT = 5
@@ -16,13 +16,8 @@ class Cluster:
     """`scheduler` is an address, or a client that is the user's to close."""
 
     def __init__(self, scheduler: Any) -> None:
-        try:
+        with needing("distributed", "dask", "A scheduler"):
             import distributed
-        except ImportError:
-            raise OddsmithError(
-                "A scheduler needs Dask. Install it with pip install 'dask[complete]', or with "
-                'pip install ".[dask]" in a clone of oddsmith.'
-            ) from None
         if not isinstance(scheduler, str | distributed.Client):
             raise OddsmithError(
                 f"`scheduler` takes an address such as tcp://10.0.0.5:8786, or a Dask Client, "
