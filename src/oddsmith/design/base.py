@@ -8,7 +8,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats, frozen
 from oddsmith.kernels import moments
-from oddsmith.kernels.links import Emit, Given, Link
+from oddsmith.kernels.links import EMIT, GIVEN, Link, Product
 from oddsmith.kernels.storage import Storage
 from oddsmith.kernels.sweep import sweep
 
@@ -132,16 +132,15 @@ class Design(ABC):
         arranged, _ = self.arranged(coefficients)
         out = np.empty((self.n_rows, coefficients.shape[1]))
         zeros = np.zeros((1, out.shape[1]))
-        self._run(
-            Emit(out), NO_WEIGHT, NO_OFFSET, zeros, arranged, arranged, zeros, zeros[:0], NOWHERE
-        )
+        link = Product(EMIT, out)
+        self._run(link, NO_WEIGHT, NO_OFFSET, zeros, arranged, arranged, zeros, zeros[:0], NOWHERE)
         return out
 
     def transposed_product(self, values: Floats, precision: type = np.float64) -> Array:
         """The transpose times the transpose of a (predictors, rows) array."""
         zeros, sums = np.zeros((2, 1, len(values)))
         whole, gradient = self._blank_gradient(0, len(values), precision)
-        link = Given(np.ascontiguousarray(values))
+        link = Product(GIVEN, np.require(values, np.float64, ["C", "W"]))
         nothing: Array = np.empty((0, 0), precision)
         self._run(link, NO_WEIGHT, NO_OFFSET, zeros, nothing, nothing, sums, gradient, NOWHERE)
         self._store(gradient, whole)

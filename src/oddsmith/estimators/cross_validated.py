@@ -52,13 +52,6 @@ class _Grid(NamedTuple):
     iterations: Array
 
 
-def _values(given: Any, first_power: int) -> Floats:
-    """A count is spread from the strongest penalty to the weakest."""
-    if np.ndim(given):
-        return np.array(given, np.float64)
-    return np.logspace(first_power, -first_power, given)
-
-
 class LogisticRegressionCV(UnorderedModel):
     """`LogisticRegression` with `C` and `l1_ratio` chosen by cross-validation.
 
@@ -196,12 +189,13 @@ class LogisticRegressionCV(UnorderedModel):
             )
         if self.penalty == "elasticnet" and not self._ratios_given():
             raise OddsmithError("l1_ratios must be specified when penalty is elasticnet.")
-        if self._is_by_alpha():
-            self.alphas_ = _values(self.alphas, 4)
-            self.Cs_ = inverse(self.alphas_)
+        by_alpha = self._is_by_alpha()
+        given = self.alphas if by_alpha else self.Cs
+        if not np.ndim(given):  # a count, from the strongest penalty to the weakest
+            self.Cs_, self.alphas_ = np.logspace(-4, 4, given), np.logspace(4, -4, given)
         else:
-            self.Cs_ = _values(self.Cs, -4)
-            self.alphas_ = inverse(self.Cs_)
+            self.Cs_ = inverse(given) if by_alpha else np.array(given, np.float64)
+            self.alphas_ = np.array(given, np.float64) if by_alpha else inverse(given)
         ratios = self.l1_ratios if self._ratios_given() else (None,)
         self.l1_ratios_ = np.array([effective_l1_ratio(self.penalty, r) for r in ratios], float)
 
@@ -260,10 +254,12 @@ class LogisticRegressionCV(UnorderedModel):
         folds = np.flatnonzero(~np.isnan(ranked).all(axis=1))
         if not (self.refit or self.one_standard_error):
             rank, ratio = np.divmod(np.nanargmax(ranked[folds], axis=1), len(self.l1_ratios_))
-        by_alpha = self._is_by_alpha()
-        given = float(np.mean((self.alphas_ if by_alpha else self.Cs_)[order[rank]]))
-        self.C_: Any = float(inverse(given)) if by_alpha else given
-        self.alpha_: Any = given if by_alpha else float(inverse(given))
+        self.C_: Any = float(np.mean(self.Cs_[order[rank]]))
+        self.alpha_: Any = float(np.mean(self.alphas_[order[rank]]))
+        if np.ndim(rank) and self._is_by_alpha():  # the folds' choices are averaged as given
+            self.C_ = float(inverse(self.alpha_))
+        elif np.ndim(rank):
+            self.alpha_ = float(inverse(self.C_))
         self.l1_ratio_: Any = float(np.mean(self.l1_ratios_[ratio]))
         mean, lead = grid.parameters[folds, order[rank], ratio].mean(axis=0), training.problem.lead
         if not self.refit:

@@ -4,7 +4,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import Family, Forms, Gram, Margins
-from oddsmith.kernels.links import BinaryLeverage, BinaryLoss, Link
+from oddsmith.kernels.links import LEVERAGE, BinaryLoss, Link, Product
 from oddsmith.probabilities import log_sigmoid, sigmoid
 from oddsmith.sources import Block
 
@@ -41,7 +41,7 @@ class Binary(Family):
         return parts[0]
 
     def determinant_link(self, block: Block, memo: Floats, forms: Forms, inverse: Floats) -> Link:
-        return BinaryLeverage(forms(inverse))
+        return Product(LEVERAGE, forms(inverse)[None])
 
     def margins(self, outcome: Array) -> Margins:
         return Margins(np.arange(len(outcome)), outcome - 1, -outcome, np.zeros_like(outcome))

@@ -6,7 +6,7 @@ import numpy as np
 
 from oddsmith.arrays import Array, Floats
 from oddsmith.families.base import NEVER, Family, Forms, Gram, Margins
-from oddsmith.kernels.links import Given, Link, MultinomialLoss
+from oddsmith.kernels.links import GIVEN, Link, MultinomialLoss, Product
 from oddsmith.probabilities import log_softmax, softmax
 from oddsmith.sources import Block
 
@@ -72,7 +72,7 @@ class Multinomial(Family):
             leverage *= memo[k] * memo[m]
             shares[k] += leverage
             shares[m] += leverage
-        return Given(block.weighted(shares - memo * shares.sum(axis=0)))
+        return Product(GIVEN, block.weighted(shares - memo * shares.sum(axis=0)))
 
     def margins(self, outcome: Array) -> Margins:
         rows, rival = np.nonzero(outcome[:, None] != np.arange(self.width))

@@ -75,23 +75,6 @@ class BinaryLoss(NamedTuple):
 
 
 @compiled_methods
-class BinaryLeverage(NamedTuple):
-    """Residuals are the slope of each row's curvature, times its factor."""
-
-    factors: Array
-
-    def apply(self, batch: Batch, sums: Array) -> float:
-        first, count, z, weight, residuals, _ = batch
-        factors = self.factors[first:]
-        for i in range(count):
-            small = exp_negative(-abs(z[0, i]))
-            fall = small * (1.0 - small) / (1.0 + small) ** 3
-            residuals[0, i] = weight[i] * factors[i] * (-fall if z[0, i] > 0 else fall)
-        _add_row_sums(residuals, count, sums)
-        return 0.0
-
-
-@compiled_methods
 class MultinomialLoss(NamedTuple):
     outcome: Array
     memo: Array  # probabilities
@@ -161,46 +144,39 @@ class OrdinalLoss(NamedTuple):
         return loss
 
 
-@compiled_methods
-class Squares(NamedTuple):
-    """Its gradient is a weighted Gram matrix times the parameters."""
-
-    weight: Array  # in place of the rows' own
-
-    def apply(self, batch: Batch, sums: Array) -> float:
-        weight = self.weight[batch.first :]
-        for k in range(len(batch.z)):
-            for i in range(batch.size):
-                batch.residuals[k, i] = weight[i] * batch.z[k, i]
-        _add_row_sums(batch.residuals, batch.size, sums)
-        return 0.0
+EMIT, GIVEN, SQUARES, LEVERAGE = range(4)
 
 
 @compiled_methods
-class Emit(NamedTuple):
-    """Keeps the predictors, for a plain product with the design."""
+class Product(NamedTuple):
+    """The links without a loss. They are one type, since each type takes seconds to compile.
 
-    out: Array  # (rows, predictors)
+    EMIT keeps the predictors in `values`, which is (rows, predictors). GIVEN takes the residuals
+    from `values`, which is their shape. With a number for each row in `values[0]`, SQUARES makes
+    them that times the predictors, and LEVERAGE that times the slope of a binary row's curvature.
+    """
+
+    kind: int
+    values: Array
 
     def apply(self, batch: Batch, sums: Array) -> float:
-        for k in range(len(batch.z)):
-            for i in range(batch.size):
-                self.out[batch.first + i, k] = batch.z[k, i]
+        first, count, z, weight, residuals, _ = batch
+        for k in range(len(z)):
+            if self.kind == EMIT:
+                for i in range(count):
+                    self.values[first + i, k] = z[k, i]
+                continue
+            given = self.values[k if self.kind == GIVEN else 0, first:]
+            if self.kind == LEVERAGE:
+                for i in range(count):
+                    small = exp_negative(-abs(z[k, i]))
+                    fall = small * (1.0 - small) / (1.0 + small) ** 3
+                    z[k, i] = weight[i] * (-fall if z[k, i] > 0 else fall)
+            for i in range(count):
+                residuals[k, i] = given[i] * (1.0 if self.kind == GIVEN else z[k, i])
+        if self.kind != EMIT:
+            _add_row_sums(residuals, count, sums)
         return 0.0
 
 
-@compiled_methods
-class Given(NamedTuple):
-    """Supplies the residuals, for a plain product with the design's transpose."""
-
-    values: Array  # (predictors, rows)
-
-    def apply(self, batch: Batch, sums: Array) -> float:
-        for k in range(len(batch.z)):
-            for i in range(batch.size):
-                batch.residuals[k, i] = self.values[k, batch.first + i]
-        _add_row_sums(batch.residuals, batch.size, sums)
-        return 0.0
-
-
-type Link = BinaryLoss | BinaryLeverage | MultinomialLoss | OrdinalLoss | Squares | Emit | Given
+type Link = BinaryLoss | MultinomialLoss | OrdinalLoss | Product

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg.lapack import dsyev
 
 from oddsmith.arrays import Array, Floats
-from oddsmith.kernels.links import Squares
+from oddsmith.kernels.links import SQUARES, Product
 from oddsmith.solve.blocks import Diagonal, Weights
 from oddsmith.solve.linear import centred_gradient
 from oddsmith.solve.problem import Problem
@@ -45,8 +45,8 @@ class Factors(NamedTuple):
         parameters = np.vstack([-mean @ guesses, guesses])
 
         def visit(block: Block) -> tuple[float, Array]:
-            weights = weights_of(block).sum(axis=0)
-            return weights.sum(), block.design.sweep(Squares(weights), parameters).gradient
+            link = Product(SQUARES, weights_of(block).sum(axis=0, keepdims=True))
+            return link.values.sum(), block.design.sweep(link, parameters).gradient
 
         total, sums = problem.source.sum(visit)
         crossed = centred_gradient(sums, mean, 1)[1:]
