@@ -1,7 +1,12 @@
+import os
 import sys
 from contextlib import contextmanager
 
 import pytest
+
+# Idle threads that spin would take the cores from the other workers.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 
 @pytest.fixture
