@@ -64,7 +64,9 @@ class Blocked:
     def _prepare_tail(self, diagonal: Diagonal) -> Floats:
         """Returns the ridge, with its damping."""
         problem, terms = self._problem, self._terms
-        spread = diagonal.spread * problem.factors.left if problem.factors else diagonal.spread
+        # A step that is cut off at an L1 term's kinks does worse with factors than without.
+        self._factors = factors = None if terms.kinks else problem.factors
+        spread = diagonal.spread * factors.left if factors else diagonal.spread
         ridge = terms.ridge[problem.lead :]
         ridge = ridge if terms.kinks else ridge + self._damping(terms, spread)
         curvature = spread * self._shares + ridge
@@ -72,7 +74,7 @@ class Blocked:
             curvature[self._head.columns] = np.inf
         self._scale: Array = (1 / np.maximum(curvature, 1e-30)).astype(problem.precision)
         self._mean = np.ascontiguousarray(np.broadcast_to(diagonal.mean, curvature.shape))
-        if problem.design.is_dense and not (problem.factors or terms.kinks):
+        if problem.design.is_dense and not (factors or terms.kinks):
             scale = self._scale[:, 0] * self._class_totals[0]
             problem.factors = Factors.of(problem, self._weights, diagonal, scale)
             return self._prepare_tail(diagonal) if problem.factors else ridge
@@ -94,8 +96,8 @@ class Blocked:
         if not self._diagonal:
             return partial(self._apply, None)
         scale = self._scale if moving is None else self._scale * moving[lead:]
-        if factors := self._problem.factors:
-            self._correction = factors.correction(scale, self._class_totals)
+        if self._factors:
+            self._correction = self._factors.correction(scale, self._class_totals)
         return partial(self._apply, scale)
 
     def _apply(self, scale: Array | None, gradient: Array) -> Array:
